@@ -9,17 +9,12 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/gyre/gyre/internal/debug"
 	"github.com/gyre/gyre/internal/queue"
 	"github.com/gyre/gyre/internal/sys"
 )
 
-const (
-	// readBytes is a socket's share of one turn.
-	readBytes = 256 << 10
-	// sendBytes bounds one send. Windows takes a send whole, however large, which would defeat back-pressure.
-	sendBytes = 256 << 10
-)
+// sendBytes bounds one send. Windows takes a send whole, however large, which would defeat back-pressure.
+const sendBytes = 256 << 10
 
 // Socket.state under IOCP.
 const (
@@ -69,7 +64,7 @@ type iocp struct {
 	port    port
 	records []*record // by slot
 	done    queue.FIFO[*operation]
-	buffer  []byte
+	buffer  readBuffer
 }
 
 func openIOCP() (Driver, error) {
@@ -181,11 +176,13 @@ func (d *iocp) probe(s *Socket) {
 func (d *iocp) probed(s *Socket, err error) {
 	s.state &^= probing
 	var n, flags uint32
+	var place []byte
 	if err == nil {
 		if s.state&receiving == 0 {
 			return
 		}
-		err = windows.WSARecv(windows.Handle(s.FD), &windows.WSABuf{Len: readBytes, Buf: &d.buffer[0]}, 1, &n, &flags, nil, nil)
+		place = d.buffer.place(s)
+		err = windows.WSARecv(windows.Handle(s.FD), &windows.WSABuf{Len: uint32(len(place)), Buf: &place[0]}, 1, &n, &flags, nil, nil)
 	}
 	switch {
 	case errors.Is(err, windows.WSAEWOULDBLOCK):
@@ -196,8 +193,7 @@ func (d *iocp) probed(s *Socket, err error) {
 		s.state &^= receiving
 		s.Handler.Received(nil, io.EOF)
 	default:
-		s.Handler.Received(d.buffer[:n:n], nil)
-		debug.Poison(d.buffer[:n])
+		d.buffer.deliver(s, place[:n])
 	}
 	d.probe(s)
 }

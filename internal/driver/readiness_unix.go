@@ -10,14 +10,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gyre/gyre/internal/debug"
 	"github.com/gyre/gyre/internal/queue"
 	"github.com/gyre/gyre/internal/sys"
 )
 
 const (
-	// A socket's share of one turn is one read of readBytes, or acceptsPerTurn connections.
-	readBytes      = 256 << 10
+	// acceptsPerTurn is a listener's share of one turn.
 	acceptsPerTurn = 64
 	eventsPerTurn  = 256
 )
@@ -78,11 +76,11 @@ type readiness struct {
 	sends   queue.FIFO[outgoing]
 	answers queue.FIFO[sendAnswer]
 	blocked map[*Socket][]byte
-	buffer  []byte
+	buffer  readBuffer
 }
 
 func newReadiness(p poller) *readiness {
-	r := &readiness{poller: p, blocked: map[*Socket][]byte{}, buffer: make([]byte, readBytes)}
+	r := &readiness{poller: p, blocked: map[*Socket][]byte{}}
 	r.report = r.note
 	return r
 }
@@ -220,7 +218,8 @@ func (r *readiness) Dispatch() int {
 }
 
 func (r *readiness) receive(s *Socket) {
-	switch n, errno := sys.Receive(int(s.FD), r.buffer); {
+	place := r.buffer.place(s)
+	switch n, errno := sys.Receive(int(s.FD), place); {
 	case errno == unix.EINTR:
 	case errno == unix.EAGAIN:
 		s.state &^= readable | promised
@@ -231,11 +230,10 @@ func (r *readiness) receive(s *Socket) {
 		s.state &^= receiving
 		s.Handler.Received(nil, io.EOF)
 	default:
-		if n < len(r.buffer) && s.state&unsettled == 0 && n >= int(s.state>>promisedShift) {
+		if n < len(place) && s.state&unsettled == 0 && n >= int(s.state>>promisedShift) {
 			s.state &^= readable | promised
 		}
-		s.Handler.Received(r.buffer[:n:n], nil)
-		debug.Poison(r.buffer[:n])
+		r.buffer.deliver(s, place[:n])
 	}
 }
 

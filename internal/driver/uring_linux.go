@@ -50,7 +50,7 @@ type ringDriver struct {
 	watchSet  ringWatches
 	ring      *uring.Ring
 	buffers   *uring.Buffers
-	bulk      []byte
+	bulk      readBuffer
 	listeners map[*Socket]*ringListener
 	waker     eventFD
 	starved   queue.FIFO[*Socket] // their receive found no buffer
@@ -216,9 +216,11 @@ func (d *ringDriver) complete(c uring.Completion) (answers int) {
 	switch op {
 	case recvOp:
 		if s.state&awaitsReadable != 0 && errno == 0 {
-			b, errno = d.readBulk(s)
+			d.readBulk(s)
+		} else {
+			d.received(s, b, errno)
+			debug.Poison(b)
 		}
-		d.received(s, b, errno)
 	case sendOp:
 		s.Handler.Sent(sendResult(int(c.Result), errno))
 	case connectOp:
@@ -235,8 +237,7 @@ func (d *ringDriver) received(s *Socket, b []byte, errno syscall.Errno) {
 	switch {
 	case len(b) > 0:
 		d.gaugeRate(s, len(b))
-		s.Handler.Received(b, nil)
-		debug.Poison(b)
+		d.bulk.deliver(s, b)
 	case errno == unix.ENOBUFS:
 		s.state |= starved
 		d.starved.Push(s)
@@ -251,18 +252,16 @@ func (d *ringDriver) received(s *Socket, b []byte, errno syscall.Errno) {
 	d.armReceive(s)
 }
 
-func (d *ringDriver) readBulk(s *Socket) ([]byte, syscall.Errno) {
+func (d *ringDriver) readBulk(s *Socket) {
 	if s.state&wantsInput == 0 {
-		return nil, unix.ECANCELED
+		return
 	}
-	if d.bulk == nil {
-		d.bulk = make([]byte, readBytes)
+	place := d.bulk.place(s)
+	if n, errno := sys.Receive(int(s.FD), place); errno != 0 {
+		d.received(s, nil, errno)
+	} else {
+		d.received(s, place[:n], 0)
 	}
-	n, errno := sys.Receive(int(s.FD), d.bulk)
-	if errno != 0 {
-		return nil, errno
-	}
-	return d.bulk[:n:n], 0
 }
 
 // gaugeRate moves a socket into and out of bulk.
