@@ -85,8 +85,10 @@ func (s *Stream) OnFrame(format Frames, fn func(message []byte)) {
 		}
 		end := prefix + int(size)
 		if len(b) < end {
+			s.expect(end)
 			return 0
 		}
+		s.expect(0)
 		fn(lend(b[prefix:end], format.Owned))
 		return end
 	})

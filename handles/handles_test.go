@@ -178,7 +178,7 @@ func TestAsyncMergesSendsAndLosesNone(t *testing.T) {
 
 func TestSizes(t *testing.T) {
 	// Each is at the top of one of the allocator's size classes.
-	if stream, timer := unsafe.Sizeof(handles.Stream{}), unsafe.Sizeof(handles.Timer{}); stream > 160 || timer > 128 {
+	if stream, timer := unsafe.Sizeof(handles.Stream{}), unsafe.Sizeof(handles.Timer{}); stream > 144 || timer > 128 {
 		t.Errorf("a stream takes %d bytes and a timer %d", stream, timer)
 	}
 }

@@ -22,6 +22,8 @@ type hub struct {
 	core      *loop.Core
 	answering *Stream // whose input is being delivered
 	pool      buffer.Pool
+	quiet     traffic
+	spare     []*traffic
 	published int // the part of Core.Buffered that is this loop's
 	step      int // how far that may be out
 
@@ -153,7 +155,7 @@ func (s *Stream) producing() bool {
 
 // caughtUp reports whether all the input that has arrived has been dealt with, or nobody listens for it.
 func (s *Stream) caughtUp() bool {
-	if s.onData == nil {
+	if !s.listens() {
 		return true
 	}
 	if s.is(paused) && !s.is(endReported|outputEnded) { // it is working on an answer

@@ -66,7 +66,7 @@ func newOrigin(l *reactor.Loop, options StreamOptions, released func()) *origin 
 }
 
 func (o *origin) attach(fd driver.FD, owner *loop.Scope) (*Stream, error) {
-	s := &Stream{origin: o}
+	s := &Stream{origin: o, traffic: &o.quiet}
 	s.socket.FD, s.socket.Handler = fd, (*streamEvents)(s)
 	if err := o.wire.Attach(&s.socket); err != nil {
 		o.network.Close(fd)

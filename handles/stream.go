@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/gyre/gyre/internal/buffer"
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
@@ -29,6 +28,7 @@ const (
 	doomed      // the scope has ended, and OnPanic has yet to run
 	receiving   // the driver has been asked for input
 	swapped     // the data callback was replaced, or input resumed, while it ran
+	diverted    // input goes to ReadInto's buffer
 	socketEnded // the socket has given its last byte
 	inputEnded  // and so has the transform, if there is one
 	endReported
@@ -60,15 +60,12 @@ const (
 // A stream is a scope, unless it was dialled from another or claimed by one. A panic in its callbacks closes it,
 // with the timers and other handles that they started. An ordinary close ends only what was given to Tie.
 type Stream struct {
-	socket   driver.Socket
-	origin   *origin
-	flags    streamFlags
-	slot     uint32
-	onData   func([]byte) int
-	input    *buffer.Chunk // received, and not consumed
-	output   buffer.Chain
-	queued   int32 // bytes in output
-	answered int32 // those of them that answer input
+	socket driver.Socket
+	origin *origin
+	flags  streamFlags
+	slot   uint32
+	onData func([]byte) int
+	*traffic
 	cold     *coldState
 	handle   loop.Handle
 	ownScope loop.Scope
@@ -90,6 +87,7 @@ type coldState struct {
 	idle       *idleWatch
 	watch      *outputWatch
 	remote     *remote
+	landing    *landing
 	transform  *transformer
 	client     *netip.AddrPort // as a trusted proxy gave it
 	readLimit  int32

@@ -126,6 +126,7 @@ func (s *Stream) beginClose(cause error) {
 		s.ending().cause = cause
 	}
 	s.flags |= closing
+	s.stopDiverting()
 	s.refuseWrites()
 	if !s.handle.Referenced() {
 		s.handle.SetReferenced(true)
@@ -233,6 +234,7 @@ func (e *closingStream) Run() {
 func (e *streamEvents) Detached() {
 	s := (*Stream)(e)
 	s.origin.pool.Put(s.output.Pop()) // what the kernel was sending
+	s.returnTraffic()
 	s.origin.publish()
 	s.handle.Stop()
 	// A stale reference to the stream should not keep the user's objects alive.

@@ -3,6 +3,7 @@ package handles
 import (
 	"fmt"
 	"io"
+	"unsafe"
 
 	"github.com/gyre/gyre/internal/debug"
 )
@@ -101,17 +102,29 @@ func (s *Stream) takeInput(b []byte) {
 }
 
 func (s *Stream) keepInput(b []byte) {
-	if !s.is(closing) || s.is(upgrading) {
-		s.input = s.origin.pool.Append(s.input, b)
+	switch {
+	case len(b) == 0 || s.is(closing) && !s.is(upgrading):
+	case s.input != nil && unsafe.SliceData(s.input.Spare()) == &b[0]:
+		s.input.Extend(len(b))
+		s.makeRoom(s.input.Len())
+	default:
+		s.makeRoom(s.input.Len() + len(b))
+		s.setInput(s.origin.pool.Append(s.input, b))
 	}
 }
 
-func (s *Stream) wantsInput() bool { return !s.is(inputHeld) && s.onData != nil }
+func (s *Stream) listens() bool { return s.onData != nil || s.is(diverted) }
+
+func (s *Stream) wantsInput() bool { return !s.is(inputHeld) && s.listens() }
 
 func (s *Stream) deliver(b []byte) (rest []byte) {
 	h := s.origin.hub
 	h.answering = s
 	for swaps := 0; len(b) > 0 && s.wantsInput(); {
+		if s.is(diverted) {
+			b, swaps = b[s.divert(b):], 0
+			continue
+		}
 		s.flags &^= swapped
 		consumed := 0
 		h.core.Call(s.handle.Scope(), func() {
@@ -137,11 +150,11 @@ func (s *Stream) pumpInput() {
 	if s.is(upgrading) && !s.is(finished) {
 		s.upgrade()
 	}
-	if held := s.input; held != nil && s.wantsInput() {
-		s.input = nil // so that an abort from the callback cannot free what it is reading
+	if s.input != nil && s.wantsInput() {
+		held := s.takeHeld() // so that an abort from the callback cannot free what it is reading
 		b := held.Bytes()
 		held.Consume(len(b) - len(s.deliver(b[:len(b):len(b)])))
-		s.input = s.origin.pool.Trim(held)
+		s.setInput(s.origin.pool.Trim(held))
 	}
 	s.settleInput()
 }
@@ -152,7 +165,7 @@ func (s *Stream) settleInput() {
 	case s.is(upgrading) && !s.is(finished):
 	case s.is(closing):
 		s.dropInput()
-	case s.is(inputHeld) || s.onData == nil && s.input != nil:
+	case s.is(inputHeld) || !s.listens() && s.input != nil:
 	case s.is(inputEnded) && !s.is(endReported):
 		s.reportEnd()
 	case s.input.Len() > s.readLimit():
@@ -169,15 +182,12 @@ func (s *Stream) readLimit() int {
 	return s.origin.ReadLimit
 }
 
-func (s *Stream) dropInput() {
-	s.origin.pool.Put(s.input)
-	s.input = nil
-}
+func (s *Stream) dropInput() { s.origin.pool.Put(s.takeHeld()) }
 
 func (s *Stream) reportEnd() {
 	s.flags |= endReported
-	held := s.input
-	s.input = nil
+	held, unfilled := s.takeHeld(), s.is(diverted)
+	s.stopDiverting()
 	switch {
 	case s.cold != nil && s.cold.onEnd != nil:
 		var rest []byte
@@ -185,7 +195,7 @@ func (s *Stream) reportEnd() {
 			rest = held.Bytes()
 		}
 		s.handle.Call(func() { s.cold.onEnd(rest) })
-	case held != nil:
+	case held != nil || unfilled:
 		s.beginClose(io.ErrUnexpectedEOF)
 	default:
 		s.beginClose(nil)

@@ -175,6 +175,7 @@ func (s *Stream) enqueue(b []byte, answer bool) {
 	o := s.origin
 	if s.queued == 0 {
 		o.core.Hold(loop.KindWrite, 1)
+		s.borrowTraffic()
 	}
 	s.output.Append(&o.pool, b, answer)
 	s.queued += int32(len(b))
@@ -199,6 +200,7 @@ func (s *Stream) dequeue(n int) {
 	}
 	if s.queued -= int32(n); s.queued == 0 {
 		s.origin.core.Hold(loop.KindWrite, -1)
+		s.returnTraffic()
 	}
 }
 

@@ -25,8 +25,7 @@ func (s *Stream) upgrade() {
 		return
 	}
 	s.flags &^= upgrading
-	if held := s.input; held != nil {
-		s.input = nil
+	if held := s.takeHeld(); held != nil {
 		t.Decode(held.Bytes())
 		s.origin.pool.Put(held)
 	}
@@ -119,10 +118,11 @@ func (t *transformer) Resume(unread []byte) {
 	if s.is(finished) {
 		return
 	}
-	if later := s.input; len(unread) > 0 {
-		s.input = pool.Append(nil, unread)
+	if len(unread) > 0 {
+		later := s.takeHeld()
+		s.setInput(pool.Append(nil, unread))
 		if later != nil {
-			s.input = pool.Append(s.input, later.Bytes())
+			s.setInput(pool.Append(s.input, later.Bytes()))
 			pool.Put(later)
 		}
 	}
