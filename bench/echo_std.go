@@ -15,6 +15,10 @@ func serveStdOn(t *Trial, address string, handle func(c net.Conn, batchBytes int
 	if err != nil {
 		return err
 	}
+	return serveEach(t, listener, handle)
+}
+
+func serveEach(t *Trial, listener net.Listener, handle func(c net.Conn, batchBytes int)) error {
 	t.Listening(listener.Addr().String())
 	for {
 		c, err := listener.Accept()

@@ -32,6 +32,21 @@ type greeter interface {
 	greet(s *net.Stream, ready func(error))
 }
 
+// greeted puts a handshake in front of a protocol's conversations.
+func greeted(plain protocol, greet func(s *net.Stream, ready func(error))) protocol {
+	return func(t target) (func(int) conversation, error) {
+		converse, err := plain(t)
+		return func(connection int) conversation { return greetedConversation{converse(connection), greet} }, err
+	}
+}
+
+type greetedConversation struct {
+	conversation
+	start func(*net.Stream, func(error))
+}
+
+func (c greetedConversation) greet(s *net.Stream, ready func(error)) { c.start(s, ready) }
+
 // A mortal conversation is one that a user's server may end, as HTTP servers do after so many requests.
 type mortal interface {
 	// finished reports whether the latest reply was the connection's last.

@@ -17,6 +17,11 @@ import (
 var suites = []suite{
 	httpSuite,
 	echoSuite,
+	framingSuite,
+	tlsSuite,
+	proxySuite,
+	connSuite,
+	referenceSuite,
 	localSuite,
 	childSuite,
 	udpSuite,

@@ -16,6 +16,7 @@ const (
 	serverBusy    = "server busy"
 	clientBusy    = "client busy"
 	sendLag       = "send lag p99"
+	handshakeRate = "handshakes"
 	timePerOp     = "time/op"
 )
 
@@ -99,7 +100,7 @@ func (s *session) measureSpeed() ([]figure, error) {
 		}
 	}
 	if s.storm > 0 {
-		figures = append(figures, figure{"handshakes", "/s", load.StormRate})
+		figures = append(figures, figure{handshakeRate, "/s", load.StormRate})
 	}
 	if s.params.Rate == 0 {
 		figures = append(figures, figure{clientBusy, "%", 100 * load.Utilisation})

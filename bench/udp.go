@@ -21,6 +21,9 @@ var udpSuite = suite{
 	scenarios: []scenario{
 		{name: "udp", about: "datagrams between two sockets", work: "udp", params: Params{Count: 2, Size: 64}},
 		{name: "udp-peers", about: "datagrams, each to another peer than the last", work: "udp", params: Params{Count: 3, Size: 64}},
+		{name: "udp-1400", about: "datagrams that fill a packet, to several peers", work: "udp", params: Params{Count: 3, Size: 1400}},
+		{name: "udp-8kib", about: "large datagrams", work: "udp", params: Params{Count: 2, Size: 8 << 10}},
+		{name: "udp-60kib", about: "nearly the largest datagrams", work: "udp", params: Params{Count: 2, Size: 60 << 10}},
 	},
 	contenders: []Contender{
 		{Work: "udp", Name: "gyre", onGyre: true, Run: onLoop(gyreUDP)},
@@ -29,8 +32,8 @@ var udpSuite = suite{
 	},
 }
 
-// udpWindow is how many datagrams each socket sends at first.
-const udpWindow = 32
+// udpWindow is how many datagrams each socket sends at first. Together they fit one socket's buffer, so none is lost.
+func udpWindow(t *Trial) int { return min(max((80<<10)/(t.Count*t.Size), 1), 32) }
 
 // udpRoute names the other sockets in turn.
 type udpRoute struct{ self, count, last int }
@@ -94,7 +97,7 @@ func gyreUDP(t *Trial, l *reactor.Loop) (failure error) {
 			check(checkPacket(t, len(d.Data)))
 			check(u.SendTo(d.Data, sockets[route.next()].LocalAddr()))
 		})
-		for range udpWindow {
+		for range udpWindow(t) {
 			check(u.SendTo(make([]byte, t.Size), sockets[route.next()].LocalAddr()))
 		}
 	}
@@ -124,8 +127,8 @@ func stdUDP(t *Trial) error {
 	var packets atomic.Int64
 	relay := func(self int) (err error) {
 		c, route, buffer := conns[self], udpRoute{self: self, count: t.Count}, make([]byte, t.Size+1)
-		for sent := 0; err == nil; sent++ {
-			if sent >= udpWindow {
+		for sent, window := 0, udpWindow(t); err == nil; sent++ {
+			if sent >= window {
 				n, _, err := c.ReadFromUDPAddrPort(buffer)
 				if err != nil || n != t.Size {
 					return errors.Join(err, checkPacket(t, n))

@@ -36,8 +36,9 @@ func bareUDP(t *Trial) error {
 		unix.Msghdr
 		size uint32
 	}
-	in, out, senders := make([]message, udpWindow), make([]message, udpWindow), make([]unix.RawSockaddrInet4, udpWindow)
-	for i := range udpWindow {
+	window := udpWindow(t)
+	in, out, senders := make([]message, window), make([]message, window), make([]unix.RawSockaddrInet4, window)
+	for i := range window {
 		vector := &unix.Iovec{Base: &make([]byte, t.Size)[0]}
 		vector.SetLen(t.Size)
 		in[i].Msghdr = unix.Msghdr{Iov: vector, Iovlen: 1, Name: (*byte)(unsafe.Pointer(&senders[i])), Namelen: unix.SizeofSockaddrInet4}
@@ -56,7 +57,7 @@ func bareUDP(t *Trial) error {
 	return measurePackets(t, func() (packets int, err error) {
 		for round, start := 0, time.Now(); time.Since(start) < t.Duration; round++ {
 			for self, fd := range fds {
-				n := udpWindow
+				n := window
 				if round > 0 {
 					if n, err = exchange(unix.SYS_RECVMMSG, fd, in); err != nil {
 						return 0, err
