@@ -2,7 +2,8 @@ package looptest
 
 import "os"
 
-func openDescriptors() int {
+// OpenDescriptors counts those of the whole process.
+func OpenDescriptors() int {
 	entries, _ := os.ReadDir("/dev/fd")
 	return len(entries)
 }

@@ -65,13 +65,13 @@ func backends() []string {
 // CheckLeaks fails the test if, after its other clean-ups, it has left descriptors open or a loop's goroutines running.
 func CheckLeaks(t *testing.T) {
 	time.AfterFunc(time.Hour, func() {}).Stop() // Go's own poller takes its descriptors now
-	before := openDescriptors()
+	before := OpenDescriptors()
 	t.Cleanup(func() {
 		if t.Failed() {
 			return
 		}
-		if !eventually(func() bool { return openDescriptors() <= before }) {
-			t.Errorf("%d descriptors leaked", openDescriptors()-before)
+		if !eventually(func() bool { return OpenDescriptors() <= before }) {
+			t.Errorf("%d descriptors leaked", OpenDescriptors()-before)
 		}
 		if !eventually(func() bool { return loopGoroutines() == "" }) {
 			t.Errorf("goroutines leaked:\n%s", loopGoroutines())
