@@ -12,8 +12,12 @@ var chainSuite = suite{
 		{name: "nexttick", about: "a chain of next-ticks", work: "nexttick", params: Params{Count: 100_000}},
 		{name: "microtask", about: "a chain of microtasks", work: "microtask", params: Params{Count: 100_000}},
 		{name: "immediate", about: "a chain of immediates, one to an iteration", work: "immediate", params: Params{Count: 100_000}},
+		{name: "post", about: "a goroutine hands functions to a loop", work: "post", params: Params{Count: 500_000, Pipeline: 1, Cores: 2}},
+		{name: "post-16", about: "16 goroutines hand functions to a loop", work: "post", params: Params{Count: 500_000, Pipeline: 16, Cores: 2}},
 	},
 	contenders: []Contender{
+		{Work: "post", Name: "gyre", Run: onGroup(gyrePosts)},
+		{Work: "post", Name: "channels", Run: channelPosts},
 		{Work: "nexttick", Name: "gyre", Run: gyreChain((*reactor.Loop).NextTick)},
 		{Work: "nexttick", Name: "node", Run: nodeChain("process.nextTick(step)")},
 		{Work: "microtask", Name: "gyre", Run: gyreChain((*reactor.Loop).QueueMicrotask)},
