@@ -15,6 +15,9 @@ const (
 	shortWait = 75 * time.Microsecond
 	// maxSpinBackoff is the most short waits that pass between two attempts.
 	maxSpinBackoff = 256
+	// gatherFor is how long a loop lets posts gather, and maxGatherPolls ends that where the clock is coarse.
+	gatherFor      = 5 * time.Microsecond
+	maxGatherPolls = 256
 	// bulkBytes in an event mean a transfer, where polling would add to the CPU's work and save little of the time.
 	bulkBytes = 4 << 10
 )
@@ -56,6 +59,8 @@ func (l *Loop) poll(mayWait bool) {
 	if !ready && mayWait {
 		if timeout := l.timeout(); timeout != 0 {
 			l.wait(timeout)
+		} else if c.PostsFlowing() {
+			l.gatherPosts()
 		}
 	}
 	if c.Draining {
@@ -96,6 +101,17 @@ func (l *Loop) wait(timeout time.Duration) {
 	c.Metrics.Busy.Start(c.Now)
 }
 
+// gatherPosts lets a run of posts grow. Taking them one by one would take from the sender, each time,
+// the cache lines that it is writing.
+func (l *Loop) gatherPosts() {
+	c := l.core
+	if !l.spinner.enabled || c.Pending.Len()+c.Closing.Len() > 0 {
+		return
+	}
+	for end, i := c.Now+gatherFor, 0; i < maxGatherPolls && c.UpdateNow() < end && !l.pollDriver(0); i++ { //nolint:revive // the condition does the work
+	}
+}
+
 func (l *Loop) spin(start, timeout time.Duration) (found bool) {
 	c := l.core
 	for !found && c.Now-start < spinFor {
@@ -112,6 +128,9 @@ func (l *Loop) sleep(timeout time.Duration) (ready bool) {
 	if c.World != nil {
 		c.World.Step(timeout)
 		return l.pollDriver(0)
+	}
+	if c.Offloaded > 0 && l.group.workers.Load() > 0 {
+		go reserveWorkerProcs(int(l.group.workers.Swap(0))) // it stops the world, and first waits for the collector
 	}
 	l.setAwake(false)
 	ready = c.BeginSleep() && l.pollDriver(timeout)

@@ -1,18 +1,13 @@
 package loop
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/gyre/gyre/internal/queue"
 )
 
-const (
-	// PostLimit bounds the posted functions that wait for one loop.
-	PostLimit = 65536
-	// parcelsPerTurn keeps a flooded inbox from holding up sockets and timers.
-	parcelsPerTurn = 1024
-)
+// parcelsPerTurn keeps a flooded inbox from holding up sockets and timers.
+const parcelsPerTurn = 1024
 
 // Parcel carries a Task to a loop from any goroutine. It is embedded in the sender's own object,
 // and may be sent again once its Task has begun.
@@ -27,15 +22,18 @@ var sealed = new(Parcel)
 
 // inbox is a lock-free stack, which the loop takes whole and reverses.
 type inbox struct {
-	taken *Parcel // oldest first
-	held  queue.FIFO[*Parcel]
-	ran   int64 // posts run since the count was last lowered
+	taken    *Parcel // oldest first
+	held     queue.FIFO[*Parcel]
+	ran      int64 // posts run since they were last counted as spent
+	flowMark int64 // the latest ticket at that time, if they were several
 
 	_        [64]byte // senders write what follows, so it gets a cache line of its own
 	newest   atomic.Pointer[Parcel]
 	sleeping atomic.Bool
 	shut     atomic.Bool
-	posts    atomic.Int64
+	tickets  atomic.Int64                  // one for each call of Post
+	spent    atomic.Int64                  // those whose post has run or was refused
+	batch    atomic.Pointer[postBatch]     // the latest
 	room     atomic.Pointer[chan struct{}] // closed when posts have run, for those who wait
 	_        [64]byte
 }
@@ -108,7 +106,7 @@ func (c *Core) RunMail() (count int) {
 			p, p.next, c.taken = p.next, c.taken, p
 		}
 	}
-	for ; c.taken != nil && count < parcelsPerTurn; count++ {
+	for ; c.taken != nil && count+int(c.ran) < parcelsPerTurn; count++ {
 		p := c.taken
 		c.taken, p.next = p.next, nil
 		if p.check > c.Checks && c.Metrics.Immediates.Load() > 0 {
@@ -118,72 +116,7 @@ func (c *Core) RunMail() (count int) {
 		}
 	}
 	if c.ran > 0 {
-		c.posts.Add(-c.ran)
-		c.ran = 0
-		c.announceRoom()
+		c.countPosts()
 	}
 	return count
 }
-
-func (c *Core) announceRoom() {
-	if c.room.Load() != nil {
-		close(*c.room.Swap(nil))
-	}
-}
-
-type post struct {
-	Parcel
-	core *Core
-	fn   func()
-}
-
-func (p *post) Run() {
-	p.core.ran++
-	p.core.Call(&p.core.root, p.fn)
-}
-
-// TakesPosts is false once the drain is over. The loop closes only on an empty inbox, which a function
-// that posts itself would never leave it. Any goroutine may call it.
-func (c *Core) TakesPosts() bool { return !c.shut.Load() }
-
-// Post runs a user's function in the root scope. Any goroutine may call it.
-func (c *Core) Post(fn func()) error {
-	if !c.TakesPosts() {
-		return ErrLoopClosed
-	}
-	if c.posts.Add(1) > PostLimit {
-		c.posts.Add(-1)
-		return ErrInboxFull
-	}
-	p := &post{core: c, fn: fn}
-	if p.Task = p; !c.Deliver(&p.Parcel) {
-		c.posts.Add(-1)
-		return ErrLoopClosed
-	}
-	return nil
-}
-
-// PostWait is Post that waits for room.
-func (c *Core) PostWait(ctx context.Context, fn func()) error {
-	var room *chan struct{}
-	for {
-		if err := c.Post(fn); err != ErrInboxFull { //nolint:errorlint // never wrapped
-			return err
-		}
-		if room != nil {
-			select {
-			case <-*room:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
-		// Ask to be told, then try again, in case room came in between.
-		for room = c.room.Load(); room == nil; room = c.room.Load() {
-			fresh := make(chan struct{})
-			c.room.CompareAndSwap(nil, &fresh)
-		}
-	}
-}
-
-// Posts returns how many posted functions wait. Any goroutine may call it.
-func (c *Core) Posts() int64 { return min(c.posts.Load(), PostLimit) }
