@@ -35,6 +35,7 @@ type Group struct {
 	alone  bool // its one loop is run by the user
 	stalls stallDetector
 
+	workers  atomic.Int64 // of the pool, until Ps have been set aside for them
 	shutdown sync.Once
 	draining chan struct{}
 	busy     atomic.Int64
@@ -75,7 +76,8 @@ func (o Options) run(ctx context.Context, signals <-chan os.Signal, setup func(*
 		return g.takeError()
 	}
 	if g.plan.raiseProcs {
-		defer reserveProcs(len(g.loops), workers)()
+		defer reserveProcs(len(g.loops))()
+		g.workers.Store(int64(workers))
 	}
 	g.stalls.start()
 	defer g.stalls.stop()

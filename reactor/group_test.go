@@ -14,6 +14,7 @@ import (
 	"github.com/gyre/gyre/internal/looptest"
 	"github.com/gyre/gyre/internal/sys"
 	"github.com/gyre/gyre/reactor"
+	"github.com/gyre/gyre/requests"
 )
 
 func idle(*reactor.Group) error { return nil }
@@ -124,7 +125,7 @@ func TestLoopsArePinnedWhenEachCPUHasOne(t *testing.T) {
 	})
 }
 
-func TestGOMAXPROCSIsRaisedOnceAndRestored(t *testing.T) {
+func TestGOMAXPROCSIsRaisedAndRestored(t *testing.T) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		t.Skip("GOMAXPROCS is fixed")
 	}
@@ -145,6 +146,19 @@ func TestGOMAXPROCSIsRaisedOnceAndRestored(t *testing.T) {
 		if outer < before+2 || inner != outer || runtime.GOMAXPROCS(0) != before {
 			t.Errorf("from %d it went to %d, %d and %d", before, outer, inner, runtime.GOMAXPROCS(0))
 		}
+		t.WantError(t.Options.Run(context.Background(), func(g *reactor.Group) error {
+			requests.Work(context.Background(), g.Loops()[0], func(context.Context) (int, error) {
+				for start := time.Now(); runtime.GOMAXPROCS(0) == outer && time.Since(start) < looptest.Patience; {
+					time.Sleep(time.Millisecond)
+				}
+				return runtime.GOMAXPROCS(0), nil
+			}, func(procs int, _ error) {
+				if g.Shutdown(); procs < 2+4 || procs == outer {
+					t.Errorf("with two loops and the pool at work, it went from %d to %d", outer, procs)
+				}
+			})
+			return nil
+		}), nil)
 		off := t.Options
 		off.RaiseProcs = reactor.Off
 		if got := during(off, func() {}); got != before {

@@ -18,8 +18,9 @@ const (
 var procs struct {
 	sync.Mutex
 	groups int
-	before int // what it was when the first of them began
-	raised int // what it was set to, or zero if the user had fixed it
+	before int  // what it was when the first of them began
+	raised int  // what it was set to, or zero if the user had fixed it
+	pooled bool // that includes the pool's workers
 }
 
 // baseProcs returns GOMAXPROCS as it would be with no group running.
@@ -32,13 +33,13 @@ func baseProcs() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-func reserveProcs(loops, workers int) (release func()) {
+func reserveProcs(loops int) (release func()) {
 	procs.Lock()
 	defer procs.Unlock()
 	if procs.groups++; procs.groups == 1 {
-		procs.before, procs.raised = runtime.GOMAXPROCS(0), 0
+		procs.before, procs.raised, procs.pooled = runtime.GOMAXPROCS(0), 0, false
 		if !procsFixedByUser(procs.before) {
-			procs.raised = loops + max(procs.before, min(workers, maxWorkerProcs)) + slackProcs
+			procs.raised = loops + procs.before
 			runtime.GOMAXPROCS(procs.raised)
 		}
 	}
@@ -48,6 +49,18 @@ func reserveProcs(loops, workers int) (release func()) {
 		if procs.groups--; procs.groups == 0 && procs.raised == runtime.GOMAXPROCS(0) {
 			runtime.SetDefaultGOMAXPROCS() // which also resumes Go's tracking of the CPU quota
 		}
+	}
+}
+
+// reserveWorkerProcs keeps busy workers from taking the P of a loop that sleeps. It waits for the pool's first use,
+// because the collector spins on idle Ps, which costs a saturated core up to a quarter of its time.
+func reserveWorkerProcs(workers int) {
+	procs.Lock()
+	defer procs.Unlock()
+	if workers > 0 && procs.groups > 0 && !procs.pooled && procs.raised == runtime.GOMAXPROCS(0) {
+		procs.pooled = true
+		procs.raised += max(min(workers, maxWorkerProcs)-procs.before, 0) + slackProcs
+		runtime.GOMAXPROCS(procs.raised)
 	}
 }
 
