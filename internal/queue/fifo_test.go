@@ -25,3 +25,50 @@ func TestFIFOKeepsOrderAndShrinks(t *testing.T) {
 		t.Errorf("popped %d of %d, and kept room for %d", popped, pushed, len(q.ring))
 	}
 }
+
+func TestFIFOShrinksWithoutEmptying(t *testing.T) {
+	for _, turned := range []int{0, 1, 30_000, 63_000, 65_535} { // so that the items lie in one piece or in two when it shrinks
+		var q FIFO[int]
+		next := 0
+		pop := func() {
+			if got := q.Pop(); got != next {
+				t.Fatalf("popped %d, want %d", got, next)
+			}
+			next++
+		}
+		for i := range 60_000 + turned {
+			if q.Push(i); i >= 60_000 {
+				pop()
+			}
+		}
+		for q.Len() > 2 {
+			if pop(); len(q.ring) > max(16*q.Len(), keptCapacity) {
+				t.Fatalf("%d items have room for %d", q.Len(), len(q.ring))
+			}
+		}
+	}
+}
+
+func TestFIFOAllocatesNothingInASteadyState(t *testing.T) {
+	for _, depth := range []struct{ least, most int }{{0, keptCapacity}, {10_000, 100_000}} {
+		var q FIFO[int]
+		if allocations := testing.AllocsPerRun(3, func() {
+			for q.Len() < depth.most {
+				q.Push(0)
+			}
+			for q.Len() > depth.least {
+				q.Pop()
+			}
+		}); allocations != 0 {
+			t.Errorf("going between %d and %d items takes %v allocations", depth.least, depth.most, allocations)
+		}
+	}
+}
+
+func BenchmarkFIFO(b *testing.B) {
+	var q FIFO[*int]
+	q.Push(nil)
+	for range b.N {
+		q.Push(q.Pop())
+	}
+}
