@@ -2,6 +2,7 @@ package handles
 
 import (
 	"bytes"
+	"unsafe"
 
 	"github.com/gyre/gyre/internal/buffer"
 	"github.com/gyre/gyre/internal/queue"
@@ -83,6 +84,11 @@ func (r Reply) first() bool { return r.serial == r.stream.cold.replies.left }
 
 // Write adds to the reply, as [Stream.Write] does to a stream. It must be called on the stream's loop.
 func (r Reply) Write(b []byte) (int, error) { return r.Writev(b) }
+
+// WriteString is Write for a string.
+func (r Reply) WriteString(text string) (int, error) {
+	return r.Writev(unsafe.Slice(unsafe.StringData(text), len(text)))
+}
 
 // Writev is Write for several slices in a row.
 func (r Reply) Writev(bufs ...[]byte) (int, error) {

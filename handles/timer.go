@@ -32,7 +32,8 @@ func SetTimeout(l *reactor.Loop, delay time.Duration, fn func()) *Timer {
 	return t
 }
 
-// SetInterval runs fn once every period. As in Node, less than 1 ms counts as 1 ms. Stop clears it.
+// SetInterval runs fn once every period, until Stop or Close. As in Node, less than 1 ms counts as 1 ms.
+// It outlives the ordinary close of the connection that started it, unless it is given to [Stream.Tie].
 func SetInterval(l *reactor.Loop, period time.Duration, fn func()) *Timer {
 	t := NewTimer(l, fn)
 	period = max(period, time.Millisecond)

@@ -11,16 +11,17 @@ import (
 	"github.com/gyre/gyre/handles"
 )
 
-// Stream is a connection.
+// Stream is a connection. Its methods, and the errors that can close it, are documented at [handles.Stream]:
+// OnData, OnLine and OnFrame read; Write and Reserve write; Close, CloseWrite and Abort end it, and OnClose says why.
 type Stream = handles.Stream
 
-// StreamOptions are the limits of a connection.
+// StreamOptions are the limits of a connection. The fields are documented at [handles.StreamOptions].
 type StreamOptions = handles.StreamOptions
 
-// Reference lets any goroutine write to or close a connection.
+// Reference lets any goroutine write to or close a connection. Its methods are documented at [handles.Reference].
 type Reference = handles.Reference
 
-// Reply is a place in a connection's output, to be filled later.
+// Reply is a place in a connection's output, to be filled later. Its methods are documented at [handles.Reply].
 type Reply = handles.Reply
 
 // Lines describes input made of lines, for [handles.Stream.OnLine].

@@ -35,7 +35,7 @@ func TestRepliesLeaveInOrderAndHoldBackTheClose(t *testing.T) {
 			_, err := first.Write([]byte("late"))
 			t.WantError(err, net.ErrClosed)
 			first.Finish()
-			second.Write([]byte("2"))
+			second.WriteString("2")
 			second.Finish()
 		})
 		t.ExpectEnd(s.client, "2b3c")
