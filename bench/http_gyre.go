@@ -40,15 +40,15 @@ func serveRouter(addRoutes func(*Trial, *httpd.Router), secure bool) func(*Trial
 func onLoopRoutes(t *Trial, router *httpd.Router) {
 	const binary = "application/octet-stream"
 	body := t.Payload()
-	router.Handle("GET /plaintext", func(w *httpd.Response, _ *httpd.Request) { w.Text(http.StatusOK, Greeting) })
-	router.Handle("GET /download", func(w *httpd.Response, _ *httpd.Request) { w.SendStatic(http.StatusOK, binary, body) })
-	router.Handle("POST /upload", func(w *httpd.Response, r *httpd.Request) { w.Text(http.StatusOK, strconv.Itoa(len(r.Body()))) })
-	router.Handle("POST /echo", func(w *httpd.Response, r *httpd.Request) { w.Send(http.StatusOK, binary, r.Body()) })
-	router.Handle("GET /backend", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /plaintext", func(w httpd.Response, _ httpd.Request) { w.Text(http.StatusOK, Greeting) })
+	router.Handle("GET /download", func(w httpd.Response, _ httpd.Request) { w.SendStatic(http.StatusOK, binary, body) })
+	router.Handle("POST /upload", func(w httpd.Response, r httpd.Request) { w.Text(http.StatusOK, strconv.Itoa(len(r.Body()))) })
+	router.Handle("POST /echo", func(w httpd.Response, r httpd.Request) { w.Send(http.StatusOK, binary, r.Body()) })
+	router.Handle("GET /backend", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		handles.SetTimeout(r.Loop(), BackendWait, func() { w.JSON(http.StatusOK, Message{Greeting}) })
 	})
-	router.Handle("GET /ws", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /ws", func(w httpd.Response, r httpd.Request) {
 		if c, err := (websocket.Options{MessageLimit: maxSize}).Upgrade(w, r); err == nil {
 			c.OnMessage(func(kind websocket.Kind, data []byte) { c.Send(kind, data) })
 		}
@@ -61,7 +61,7 @@ func blockingRoutes(_ *Trial, router *httpd.Router) {
 		time.Sleep(BackendWait)
 		return Message{Greeting}, nil
 	}
-	router.Handle("GET /backend", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /backend", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		requests.Go(context.Background(), r.Loop(), query, func(m Message, err error) {
 			if err != nil {

@@ -47,16 +47,17 @@ const (
 // which is [ErrEnded] if the response ended first. A client that expects 100 Continue is now told to go on.
 //
 // It is meant for [Router.HandleStream]; on other routes the body comes as one part. Call it once.
-func (r *Request) OnBody(data func(part []byte), end func(error)) {
+func (req Request) OnBody(data func(part []byte), end func(error)) {
+	r := req.resolve()
 	if r.onData != nil {
 		panic("httpd: OnBody called twice")
 	}
 	w := &r.w
-	w.Later()
+	w.handle().Later()
 	if r.flow == bodyComplete || w.state == ended {
 		err := w.err
 		r.onData = data
-		r.Loop().NextTick(func() {
+		req.Loop().NextTick(func() {
 			defer w.rescue()
 			if len(r.body) > 0 && err == nil {
 				data(r.body)
@@ -68,26 +69,28 @@ func (r *Request) OnBody(data func(part []byte), end func(error)) {
 	r.streamBody(data, end)
 }
 
-func (r *Request) streamBody(data func([]byte), end func(error)) {
+func (r *request) streamBody(data func([]byte), end func(error)) {
 	r.onData, r.onEnd, r.flow = data, end, bodyStreaming
 	r.sendContinue()
 	r.steer()
 }
 
 // Pause stops the parts of a streamed body, and so in the end the client, until Resume. BodyTimeout does not run meanwhile.
-func (r *Request) Pause() {
+func (req Request) Pause() {
+	r := req.resolve()
 	r.paused = r.flow != bodyComplete // or it would stay set for the next request that this object serves
 	r.steer()
 }
 
 // Resume undoes Pause.
-func (r *Request) Resume() {
+func (req Request) Resume() {
+	r := req.resolve()
 	r.paused = false
 	r.steer()
 }
 
 // steer sets the input and the deadline to suit a streamed body.
-func (r *Request) steer() {
+func (r *request) steer() {
 	c := r.conn
 	if c.current != r || r.flow != bodyStreaming {
 		return
@@ -100,11 +103,11 @@ func (r *Request) steer() {
 	}
 }
 
-func (r *Request) awaitsContinue() bool {
+func (r *request) awaitsContinue() bool {
 	return r.head.Continue && !r.continued && r.flow != bodyComplete
 }
 
-func (r *Request) sendContinue() {
+func (r *request) sendContinue() {
 	if r.awaitsContinue() && r.w.state == composing {
 		r.continued = true
 		_ = r.w.sendInterim(http.StatusContinue, nil) // the stream's close reports a failure
@@ -112,7 +115,7 @@ func (r *Request) sendContinue() {
 }
 
 // beginBody gets what has arrived behind the head, and returns how much of that it took.
-func (r *Request) beginBody(b []byte) int {
+func (r *request) beginBody(b []byte) int {
 	c, length, mode := r.conn, r.head.Length, r.endpoint.mode
 	switch {
 	case mode == bufferedBody && length > int64(c.shard.MaxBodyBytes):
@@ -137,7 +140,7 @@ func (r *Request) beginBody(b []byte) int {
 }
 
 // takeBody consumes input that arrives while the request is in flight.
-func (r *Request) takeBody(b []byte) int {
+func (r *request) takeBody(b []byte) int {
 	c := r.conn
 	switch {
 	case r.w.state == ended:
@@ -163,7 +166,7 @@ func (r *Request) takeBody(b []byte) int {
 	return n
 }
 
-func (r *Request) gather(part []byte) {
+func (r *request) gather(part []byte) {
 	c, before := r.conn, len(r.gathered.bytes())
 	expected := int64(before+len(part)) + r.decoder.Announced()
 	if expected > int64(c.shard.MaxBodyBytes) {
@@ -185,20 +188,20 @@ func (r *Request) gather(part []byte) {
 }
 
 // refund follows the end of gathering.
-func (r *Request) refund() {
+func (r *request) refund() {
 	if r.charged > 0 {
-		r.conn.shard.arriving.Add(-r.charged)
+		r.shard.arriving.Add(-r.charged)
 		r.charged = 0
 	}
 }
 
-func (r *Request) deliver(part []byte) {
+func (r *request) deliver(part []byte) {
 	defer r.w.rescue()
 	r.steer()
 	r.onData(part)
 }
 
-func (r *Request) takeTrailers(b []byte) int {
+func (r *request) takeTrailers(b []byte) int {
 	c := r.conn
 	head := &c.shard.trailers
 	size, fault := head.ParseTrailers(b, &c.progress, c.shard.MaxHeaderBytes)
@@ -213,7 +216,7 @@ func (r *Request) takeTrailers(b []byte) int {
 	return size
 }
 
-func (r *Request) endBody() {
+func (r *request) endBody() {
 	flow, end := r.flow, r.onEnd
 	if flow == bodyGathering && r.w.state == ended {
 		return
@@ -230,12 +233,12 @@ func (r *Request) endBody() {
 }
 
 // abandonsBody reports whether ending the response now leaves a body that cannot be skipped.
-func (r *Request) abandonsBody() bool {
+func (r *request) abandonsBody() bool {
 	return r.flow != bodyComplete && (r.awaitsContinue() || r.head.Length == http1.Chunked || r.decoder.Announced() > maxSkipped)
 }
 
 // abandonBody deals with a body that has outlasted its response.
-func (r *Request) abandonBody() {
+func (r *request) abandonBody() {
 	if r.refund(); r.abandonsBody() {
 		r.w.last = true
 	} else {
@@ -243,6 +246,6 @@ func (r *Request) abandonBody() {
 	}
 	if end := r.onEnd; end != nil {
 		r.onEnd = nil
-		r.conn.shard.report(end, r.w.err)
+		r.shard.report(end, r.w.err)
 	}
 }

@@ -30,7 +30,7 @@ type transport interface {
 type conn struct {
 	stream   transport
 	shard    *shard
-	current  *Request
+	current  *request
 	peer     *peer // once a mounted handler has needed it
 	deadline time.Duration
 	progress http1.Progress
@@ -102,7 +102,7 @@ func (c *conn) begin(b []byte) int {
 	}
 	s := c.shard
 	if s.spare == nil {
-		s.spare = spareRequests.Get().(*Request)
+		s.spare = s.spares.Get().(*request)
 	}
 	r := s.spare
 	r.w.responseState = responseState{status: http.StatusOK}
@@ -120,7 +120,6 @@ func (c *conn) begin(b []byte) int {
 		return 0
 	}
 	r.conn = c
-	r.w.state = composing
 	c.current, c.phase, c.deadline = r, serving, never
 	if r.head.Length != 0 {
 		return size + r.beginBody(b[size:])
@@ -130,7 +129,7 @@ func (c *conn) begin(b []byte) int {
 }
 
 // parseHead parses and routes a head, under the limit that suits its route.
-func (c *conn) parseHead(r *Request, b []byte) (size int, fault *http1.Fault) {
+func (c *conn) parseHead(r *request, b []byte) (size int, fault *http1.Fault) {
 	s := c.shard
 	if !c.longHead {
 		size, fault = r.head.Parse(b, &c.progress, s.MaxHeaderBytes)

@@ -17,8 +17,8 @@ const shortRequest = "GET /plaintext HTTP/1.1\r\nHost: localhost\r\nUser-Agent: 
 
 func costRouter() *Router {
 	router := NewRouter()
-	router.Handle("GET /plaintext", func(w *Response, _ *Request) { w.Send(200, "text/plain", []byte("Hello, World!")) })
-	router.Handle("POST /users/{id}", func(w *Response, r *Request) {
+	router.Handle("GET /plaintext", func(w Response, _ Request) { w.Send(200, "text/plain", []byte("Hello, World!")) })
+	router.Handle("POST /users/{id}", func(w Response, r Request) {
 		var digits [20]byte
 		w.SetHeader("Cache-Control", "no-store")
 		_, _ = w.Write(r.Param("id"))

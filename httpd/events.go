@@ -20,28 +20,29 @@ type Event struct {
 
 // StartEvents sends the head of an event stream, and calls [Response.Later]. The stream ends with
 // [Response.End], when the client leaves, or when the server shuts down; [Response.OnDone] reports each.
-func (w *Response) StartEvents() {
+func (res Response) StartEvents() {
+	w := res.resolve()
 	if w.usable() != nil || w.state != composing {
 		return
 	}
-	w.Later()
+	res.Later()
 	w.events = true
-	w.SetHeader("Content-Type", "text/event-stream")
-	if w.Header("Cache-Control") == nil {
-		w.SetHeader("Cache-Control", "no-cache")
+	res.SetHeader("Content-Type", "text/event-stream")
+	if res.Header("Cache-Control") == nil {
+		res.SetHeader("Cache-Control", "no-cache")
 	}
-	_ = w.Flush() // OnDone hears of a failure
-	if w.request.Method() == http.MethodHead || w.request.conn.shard.draining || w.request.conn.inputEnded {
-		w.End()
+	_ = res.Flush() // OnDone hears of a failure
+	if w.request.handle().Method() == http.MethodHead || w.request.shard.draining || w.request.conn.inputEnded {
+		res.End()
 	}
 }
 
 // SendEvent sends an event, after [Response.StartEvents] if need be. No text can forge a field or another event.
-func (w *Response) SendEvent(e Event) error {
-	w.StartEvents()
+func (res Response) SendEvent(e Event) error {
+	res.StartEvents()
 	text := (*buffer)(nil).grown(len(e.Data), 0)
 	defer text.release()
-	_, err := w.Write(e.appendTo(text.data))
+	_, err := res.Write(e.appendTo(text.data))
 	return err
 }
 

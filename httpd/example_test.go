@@ -24,7 +24,7 @@ func printResponse(router *httpd.Router, target string) {
 
 func ExampleResponse_Later() {
 	router := httpd.NewRouter()
-	router.Handle("GET /users/{name}", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /users/{name}", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		name := string(r.Param("name"))
 		requests.Work(r.Context(), r.Loop(), func(context.Context) (string, error) {
@@ -44,12 +44,12 @@ func ExampleResponse_Later() {
 func ExampleRouter_Use() {
 	router := httpd.NewRouter()
 	router.Use(func(next httpd.Handler) httpd.Handler {
-		return func(w *httpd.Response, r *httpd.Request) {
+		return func(w httpd.Response, r httpd.Request) {
 			w.OnDone(func(err error) { fmt.Printf("%s %q %d %v\n", r.Method(), r.Path(), w.Status(), err) })
 			next(w, r)
 		}
 	})
-	router.Handle("GET /hello", func(w *httpd.Response, _ *httpd.Request) { w.Text(200, "Hello") })
+	router.Handle("GET /hello", func(w httpd.Response, _ httpd.Request) { w.Text(200, "Hello") })
 	printResponse(router, "/hello")
 	// Output:
 	// GET "/hello" 200 <nil>

@@ -27,7 +27,7 @@ func FuzzConnection(f *testing.F) {
 		f.Add([]byte(seed), uint64(i))
 	}
 	router := NewRouter()
-	router.Handle("/a/{rest...}", func(w *Response, r *Request) {
+	router.Handle("/a/{rest...}", func(w Response, r Request) {
 		fmt.Fprintf(w, "%s %q %q %q %q %q %q", r.Method(), r.Host(), r.Param("rest"), r.Query("q"), r.Cookie("c"), r.Body(), r.Trailer("T"))
 	})
 	options := Options{MaxHeaderBytes: 256, MaxBodyBytes: 32, HeaderTimeout: -1, BodyTimeout: -1, IdleTimeout: -1}.withDefaults()

@@ -28,8 +28,8 @@ type site struct {
 func eachSite(t *testing.T, test func(s *site)) {
 	looptest.Each(t, func(t *looptest.Env) {
 		s := &site{Env: t, Router: httpd.NewRouter()}
-		s.Handle("GET /hello", func(w *httpd.Response, _ *httpd.Request) { w.Text(200, "hello") })
-		s.Handle("POST /echo", func(w *httpd.Response, r *httpd.Request) { w.Send(200, "a/b", r.Body()) })
+		s.Handle("GET /hello", func(w httpd.Response, _ httpd.Request) { w.Text(200, "hello") })
+		s.Handle("POST /echo", func(w httpd.Response, r httpd.Request) { w.Send(200, "a/b", r.Body()) })
 		test(s)
 	})
 }

@@ -33,11 +33,11 @@ func TestIdleConnectionsStaySmallWhateverTheyDid(t *testing.T) {
 				t.Skip("the limits leave out the overlapped structures that IOCP keeps for each socket")
 			}
 			eachSite(t, func(s *site) {
-				s.Handle("GET /later", func(w *httpd.Response, r *httpd.Request) {
+				s.Handle("GET /later", func(w httpd.Response, r httpd.Request) {
 					w.Later()
 					r.Loop().NextTick(w.End)
 				})
-				s.Handle("GET /upgrade", func(w *httpd.Response, _ *httpd.Request) { _, _ = w.Upgrade("a") })
+				s.Handle("GET /upgrade", func(w httpd.Response, _ httpd.Request) { _, _ = w.Upgrade("a") })
 				clients := make([]*wire, count)
 				for i := range clients {
 					clients[i] = s.dial(use.request)

@@ -1,9 +1,6 @@
 package httpd
 
 import (
-	"bytes"
-	"net/http"
-
 	"github.com/gyre/gyre/net"
 	"github.com/gyre/gyre/reactor"
 )
@@ -11,25 +8,20 @@ import (
 // A request starts as its loop's spare, with its text in the received bytes. If its body must be awaited it is
 // detached, and pooled afterwards. If its handler answers later it is kept, and left to the collector.
 
-func (r *Request) dispatch() {
+func (r *request) dispatch() {
 	defer r.w.rescue()
-	if r.endpoint.handler(&r.w, r); !r.w.kept && r.w.state != ended {
-		r.w.suspect = r.w.looksUnfinished()
-		r.w.End()
+	if r.endpoint.handler(r.w.handle(), r.handle()); !r.w.kept && r.w.state != ended {
+		r.w.handle().End()
 	}
 }
 
-// looksUnfinished reports whether a handler that has returned may have forgotten Later, and so may use w again.
-func (w *Response) looksUnfinished() bool {
-	return w.state != composing || w.written == 0 && w.status < http.StatusMultipleChoices && w.status != http.StatusNoContent
-}
-
 // keep makes the request the handler's own.
-func (r *Request) keep() {
+func (r *request) keep() {
 	if r.w.kept {
 		return
 	}
 	r.w.kept = true
+	r.keptAs.Store(r.generation)
 	if r.detach(); r.gathered == nil && len(r.body) > 0 {
 		r.body = append([]byte(nil), r.body...)
 	}
@@ -37,7 +29,7 @@ func (r *Request) keep() {
 }
 
 // expose readies a kept request for the user's later callbacks, and for other goroutines.
-func (r *Request) expose() {
+func (r *request) expose() {
 	c := r.conn
 	stream, live := c.stream.(*net.Stream)
 	if !live || r.reference != (net.Reference{}) {
@@ -55,7 +47,7 @@ func (r *Request) expose() {
 }
 
 // detach lets the request outlive the received bytes, while the loop goes on to others.
-func (r *Request) detach() {
+func (r *request) detach() {
 	c := r.conn
 	if c.shard.spare == r {
 		c.shard.spare = nil
@@ -71,18 +63,18 @@ func (r *Request) detach() {
 }
 
 // concludeSoon follows a response that has ended outside receive.
-func (r *Request) concludeSoon() {
+func (r *request) concludeSoon() {
 	if r.w.hooks == nil && r.onEnd == nil {
 		r.conclude()
 		return
 	}
 	// Callbacks never run inside the call that caused them. The caller's scope may end before the tick.
-	l := r.Loop()
+	l := r.shard.loop
 	l.InRoot(func() { l.NextTick(r.conclude) })
 }
 
 // conclude follows the end of the response: it tells those who wait, and turns to the next request.
-func (r *Request) conclude() {
+func (r *request) conclude() {
 	c, w := r.conn, &r.w
 	if c.current != r {
 		return
@@ -116,14 +108,9 @@ func (r *Request) conclude() {
 	}
 }
 
-func (r *Request) recycle() {
-	s := r.conn.shard
-	// An object that is never reused makes each late call panic, where it could have reached another client's request.
-	retired := r.w.suspect || r.w.outcome() != nil
-	if retired {
-		r.text = bytes.Clone(r.text) // others' requests will arrive where it lies
-	}
-	r.w.state = returned
+func (r *request) recycle() {
+	s := r.shard
+	r.generation++
 	r.w.header.Reset()
 	poison(r.decoded)
 	r.decoded = r.decoded[:0]
@@ -135,12 +122,8 @@ func (r *Request) recycle() {
 		poison(r.storage)
 		r.inbound, r.body, r.storage = inbound{}, nil, r.storage[:0]
 	}
-	if retired || raceEnabled {
-		if s.spare == r {
-			s.spare = nil
-		}
-	} else if s.spare != r {
+	if s.spare != r {
 		r.conn, r.text = nil, nil
-		spareRequests.Put(r)
+		s.spares.Put(r)
 	}
 }

@@ -22,7 +22,7 @@ const mountedHeadLimit = http.DefaultMaxHeaderBytes + 4096
 // A visit is one request's stay with a mounted handler. The handler's goroutine never touches the
 // Response: it posts functions to the loop, and waits for those whose outcome it needs.
 type visit struct {
-	response *Response
+	response *response
 	handler  http.Handler
 	ctx      visitContext
 	writer   mountedWriter
@@ -31,7 +31,9 @@ type visit struct {
 }
 
 func mount(h http.Handler) Handler {
-	return func(w *Response, r *Request) {
+	return func(res Response, _ Request) {
+		w := res.resolve()
+		r := w.request
 		if r.onData != nil {
 			panic("httpd: middleware has taken a mounted handler's body")
 		}
@@ -41,7 +43,7 @@ func mount(h http.Handler) Handler {
 		if r.keep(); w.state != composing {
 			return
 		}
-		v := &visit{response: w, handler: h, ctx: visitContext{r.Context(), r.conn.describe()}}
+		v := &visit{response: w, handler: h, ctx: visitContext{r.handle().Context(), r.conn.describe()}}
 		v.writer.init(v)
 		if r.visit = v; r.head.Length != 0 {
 			v.body = newMountedReader(v)
@@ -122,19 +124,19 @@ func (v *visit) crashed(value any) {
 	err, _ := value.(error)
 	deliberate := value == nil || errors.Is(err, http.ErrAbortHandler)
 	if !deliberate {
-		w.request.conn.shard.logFault("a mounted handler panicked", cause)
+		w.request.shard.logFault("a mounted handler panicked", cause)
 	}
 	v.post(func() {
 		if deliberate && w.state == composing {
 			w.finish(cause)
 		}
-		w.Abort(cause)
+		w.handle().Abort(cause)
 	})
 }
 
 // post runs fn on the loop, and reports whether it will. If not, the loop has closed.
 func (v *visit) post(fn func()) bool {
-	return v.response.request.Loop().PostWait(context.Background(), fn) == nil
+	return v.response.request.shard.loop.PostWait(context.Background(), fn) == nil
 }
 
 // release runs on the loop when the response has ended, and wakes whoever waits.
@@ -151,7 +153,7 @@ func (v *visit) describeRequest(to *http.Request) (err error) {
 	text := string(r.text) // one copy, which all the strings share
 	part := func(s http1.Span) string { return text[s.Start:s.End] }
 	to.Method, to.RequestURI, to.Host = part(r.head.Method), part(r.head.Target), part(r.head.Host)
-	to.Proto, to.ProtoMajor, to.ProtoMinor = r.Proto(), 1, 1
+	to.Proto, to.ProtoMajor, to.ProtoMinor = r.handle().Proto(), 1, 1
 	if r.head.Old {
 		to.ProtoMinor = 0
 	}
@@ -180,10 +182,10 @@ func (v *visit) describeRequest(to *http.Request) (err error) {
 	if v.body != nil {
 		to.Body, v.body.trailer = v.body, to.Trailer
 	}
-	to.Pattern = r.Pattern()
+	to.Pattern = r.handle().Pattern()
 	if r.route != nil {
 		for _, name := range r.route.Params() {
-			to.SetPathValue(name, string(r.Param(name)))
+			to.SetPathValue(name, string(r.handle().Param(name)))
 		}
 	}
 	if to.Method == http.MethodConnect && to.RequestURI[0] != '/' {

@@ -103,7 +103,7 @@ func (m *mountedReader) proceed() {
 	case r.onData == nil:
 		r.streamBody(m.gather, m.end)
 	default:
-		r.Resume()
+		r.handle().Resume()
 	}
 }
 
@@ -117,7 +117,7 @@ func (m *mountedReader) gather(data []byte) {
 	// Stopping short of the bound saves moving a full buffer for the sake of one more part.
 	if m.gathered.err != nil || len(m.gathered.part.bytes())+len(data) > maxReadAhead {
 		m.stopped = true
-		r.Pause()
+		r.handle().Pause()
 	}
 }
 

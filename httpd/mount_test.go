@@ -173,7 +173,7 @@ func TestMountedHandlerSeesMiddlewareAndParameters(t *testing.T) {
 	eachSite(t, func(s *site) {
 		statuses := make(chan int, 1)
 		s.With(func(next httpd.Handler) httpd.Handler {
-			return func(w *httpd.Response, r *httpd.Request) {
+			return func(w httpd.Response, r httpd.Request) {
 				w.SetHeader("Outer", "1")
 				w.OnDone(func(error) { statuses <- w.Status() })
 				r.SetValue(user{}, "ann")
@@ -233,7 +233,7 @@ func TestHTTPSNeverNegotiatesHTTP2(t *testing.T) {
 	for _, config := range []*tls.Config{standard.TLS, chosen} {
 		eachSite(t, func(s *site) {
 			s.options.ListenOptions.TLS = config
-			s.Handle("POST /loop", func(w *httpd.Response, r *httpd.Request) {
+			s.Handle("POST /loop", func(w httpd.Response, r httpd.Request) {
 				w.Text(200, r.TLS().NegotiatedProtocol+string(r.Body()))
 			})
 			s.Mount("POST /mounted", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -305,7 +305,7 @@ func TestMountedHandlerMaySwitchProtocolsWithoutHijacking(t *testing.T) {
 func TestAResponseThatMiddlewareBeganEndsAtAMount(t *testing.T) {
 	eachSite(t, func(s *site) {
 		s.With(func(next httpd.Handler) httpd.Handler {
-			return func(w *httpd.Response, r *httpd.Request) {
+			return func(w httpd.Response, r httpd.Request) {
 				_ = w.Flush() // the client shows a failure
 				next(w, r)
 			}

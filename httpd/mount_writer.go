@@ -158,10 +158,10 @@ func (m *mountedWriter) flush(b []byte) error {
 	m.err = m.call(func() {
 		err := m.apply()
 		if err == nil {
-			_, err = w.Write(m.held.bytes())
+			_, err = w.handle().Write(m.held.bytes())
 		}
 		if err == nil {
-			err = w.Flush()
+			err = w.handle().Flush()
 		}
 		if m.waiting = true; err != nil {
 			m.wake(err)
@@ -206,10 +206,10 @@ func (m *mountedWriter) end() {
 		}
 		if len(trailer) > 0 || len(m.trailers) > 0 {
 			encodeHeader(&w.hook().trailer, trailer)
-			_ = w.Flush() // the handler has gone, and OnDone hears of a failure
+			_ = w.handle().Flush() // the handler has gone, and OnDone hears of a failure
 		}
 		if w.status == http.StatusSwitchingProtocols { // send would panic, and this is the root scope
-			w.End()
+			w.handle().End()
 			return
 		}
 		send(w, w.status, "", m.held.bytes())
@@ -311,7 +311,7 @@ func (v *visit) setDeadline(d *deadline, at time.Time, onExpiry func()) error {
 			onExpiry()
 		}
 		if wait := time.Until(at); wait > 0 {
-			d.timer = handles.SetTimeout(w.request.Loop(), wait, expire)
+			d.timer = handles.SetTimeout(w.request.shard.loop, wait, expire)
 		} else {
 			expire()
 		}

@@ -103,5 +103,12 @@ func (*recorder) OnEnd(func([]byte)) {}
 func (*recorder) OnShutdown(func())  {}
 
 // These addresses are reserved for documentation. The client's is the one that httptest uses.
-func (*recorder) RemoteAddr() netip.AddrPort { return netip.MustParseAddrPort("192.0.2.1:1234") }
-func (*recorder) LocalAddr() netip.AddrPort  { return netip.MustParseAddrPort("192.0.2.2:80") }
+func (rec *recorder) RemoteAddr() netip.AddrPort { return rec.address("192.0.2.1:1234") }
+func (rec *recorder) LocalAddr() netip.AddrPort  { return rec.address("192.0.2.2:80") }
+
+func (rec *recorder) address(text string) netip.AddrPort {
+	if rec.closed {
+		return netip.AddrPort{}
+	}
+	return netip.MustParseAddrPort(text)
+}

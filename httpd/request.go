@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 	"net/netip"
+	"sync/atomic"
 
 	"github.com/gyre/gyre/httpd/internal/http1"
 	"github.com/gyre/gyre/httpd/internal/route"
@@ -15,15 +16,23 @@ import (
 // A Request is what a client sent. It belongs to its connection's loop.
 //
 // The request and the byte slices that it returns are lent until the handler returns; string(b) makes a copy.
+// From then on the request is stale: it reads as empty, and its use is logged.
 // After [Response.Later] the request is the handler's to keep, as are the slices that it returns from then on,
 // and any goroutine may then read its line, its headers and a buffered body.
-type Request struct {
+type Request struct{ ticket }
+
+// A request is the state behind a Request and its Response. It serves one after another, on one loop.
+type request struct {
+	shard      *shard
+	generation uint64        // of the tickets that are valid
+	keptAs     atomic.Uint64 // the generation, once that is final
+
 	text      []byte // what head's spans refer to
 	head      http1.Head
 	route     *route.Entry[*endpoint]
 	body      []byte
 	conn      *conn
-	w         Response
+	w         response
 	endpoint  *endpoint
 	visit     *visit        // to a mounted handler
 	reference net.Reference // to the stream, once the request is kept
@@ -37,8 +46,8 @@ type Request struct {
 	firstFields [8]http1.Field
 }
 
-func newRequest() *Request {
-	r := new(Request)
+func newRequest(s *shard) *request {
+	r := &request{shard: s, generation: 1}
 	r.w.request, r.head.Fields = r, r.firstFields[:0]
 	return r
 }
@@ -46,7 +55,8 @@ func newRequest() *Request {
 var knownMethods = [...]string{"GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS", "CONNECT", "TRACE"}
 
 // Method returns the method, such as "GET".
-func (r *Request) Method() string {
+func (req Request) Method() string {
+	r := req.resolve()
 	method := r.head.Method.In(r.text)
 	for _, known := range knownMethods {
 		if string(method) == known {
@@ -57,7 +67,8 @@ func (r *Request) Method() string {
 }
 
 // Proto returns "HTTP/1.1" or "HTTP/1.0".
-func (r *Request) Proto() string {
+func (req Request) Proto() string {
+	r := req.resolve()
 	if r.head.Old {
 		return "HTTP/1.0"
 	}
@@ -65,31 +76,46 @@ func (r *Request) Proto() string {
 }
 
 // Target returns the request line's target as it was sent, query included.
-func (r *Request) Target() []byte { return r.head.Target.In(r.text) }
+func (req Request) Target() []byte {
+	r := req.resolve()
+	return r.head.Target.In(r.text)
+}
 
 // Host returns the host that the target names, or else the Host header.
-func (r *Request) Host() []byte { return r.head.Host.In(r.text) }
+func (req Request) Host() []byte {
+	r := req.resolve()
+	return r.head.Host.In(r.text)
+}
 
 // Path returns the path, with its percent escapes decoded.
-func (r *Request) Path() []byte { return r.unescape(r.RawPath(), '+') }
+func (req Request) Path() []byte {
+	r := req.resolve()
+	return r.unescape(r.rawPath(), '+')
+}
 
 // RawPath returns the path as it was sent. It is "/" for a target without one, and "*" for OPTIONS *.
-func (r *Request) RawPath() []byte {
+func (req Request) RawPath() []byte { return req.resolve().rawPath() }
+
+func (r *request) rawPath() []byte {
 	if path := r.head.Path.In(r.text); len(path) > 0 {
 		return path
 	}
-	if target := r.Target(); string(target) == "*" {
+	if target := r.head.Target.In(r.text); string(target) == "*" {
 		return target
 	}
 	return []byte{'/'}
 }
 
 // RawQuery returns what follows the target's question mark.
-func (r *Request) RawQuery() []byte { return r.head.Query.In(r.text) }
+func (req Request) RawQuery() []byte {
+	r := req.resolve()
+	return r.head.Query.In(r.text)
+}
 
 // Query returns the decoded value of the first query parameter of that name, or nil if there is none.
-func (r *Request) Query(name string) []byte {
-	for pair := range bytes.SplitSeq(r.RawQuery(), []byte{'&'}) {
+func (req Request) Query(name string) []byte {
+	r := req.resolve()
+	for pair := range bytes.SplitSeq(req.RawQuery(), []byte{'&'}) {
 		key, _, _ := bytes.Cut(pair, []byte{'='})
 		if string(http1.AppendUnescaped(make([]byte, 0, 64), key, ' ')) == name {
 			return r.unescape(pair[min(len(key)+1, len(pair)):len(pair):len(pair)], ' ')
@@ -99,7 +125,8 @@ func (r *Request) Query(name string) []byte {
 }
 
 // Pattern returns the pattern that matched, or "" if none did.
-func (r *Request) Pattern() string {
+func (req Request) Pattern() string {
+	r := req.resolve()
 	if r.route == nil {
 		return ""
 	}
@@ -108,14 +135,15 @@ func (r *Request) Pattern() string {
 
 // Param returns the decoded part of the path that the named wildcard matched, or nil.
 // Decoding can yield slashes and dots, so open files by such a name only through an [os.Root].
-func (r *Request) Param(name string) []byte {
+func (req Request) Param(name string) []byte {
+	r := req.resolve()
 	if r.route == nil {
 		return nil
 	}
-	return r.unescape(r.route.Param(r.RawPath(), name), '+')
+	return r.unescape(r.route.Param(r.rawPath(), name), '+')
 }
 
-func (r *Request) unescape(text []byte, plus byte) []byte {
+func (r *request) unescape(text []byte, plus byte) []byte {
 	if bytes.IndexByte(text, '%') < 0 && (plus == '+' || bytes.IndexByte(text, '+') < 0) {
 		return text
 	}
@@ -128,7 +156,10 @@ func (r *Request) unescape(text []byte, plus byte) []byte {
 }
 
 // Header returns the value of the first header of that name, in any case, or nil if there is none.
-func (r *Request) Header(name string) []byte { return lookUp(r.head.Fields, r.text, name) }
+func (req Request) Header(name string) []byte {
+	r := req.resolve()
+	return lookUp(r.head.Fields, r.text, name)
+}
 
 func lookUp(fields []http1.Field, text []byte, name string) []byte {
 	for _, f := range fields {
@@ -140,10 +171,11 @@ func lookUp(fields []http1.Field, text []byte, name string) []byte {
 }
 
 // Headers yields each header's name and value, as sent and in order.
-func (r *Request) Headers() iter.Seq2[[]byte, []byte] {
+func (req Request) Headers() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		for _, f := range r.head.Fields {
-			if !yield(f.Name.In(r.text), f.Value.In(r.text)) {
+		for i := 0; ; i++ {
+			r := req.resolve() // an iterator can be kept, or pulled, after the handler has returned
+			if i >= len(r.head.Fields) || !yield(r.head.Fields[i].Name.In(r.text), r.head.Fields[i].Value.In(r.text)) {
 				return
 			}
 		}
@@ -151,8 +183,8 @@ func (r *Request) Headers() iter.Seq2[[]byte, []byte] {
 }
 
 // HasToken reports whether a header of that name lists the token, as Connection may list "upgrade". Case is ignored.
-func (r *Request) HasToken(name, token string) bool {
-	for key, value := range r.Headers() {
+func (req Request) HasToken(name, token string) bool {
+	for key, value := range req.Headers() {
 		if http1.EqualFold(key, name) && http1.HasToken(value, token) {
 			return true
 		}
@@ -161,8 +193,8 @@ func (r *Request) HasToken(name, token string) bool {
 }
 
 // Cookie returns the value of the first cookie of that name, without quotes, or nil if there is none.
-func (r *Request) Cookie(name string) []byte {
-	for key, list := range r.Headers() {
+func (req Request) Cookie(name string) []byte {
+	for key, list := range req.Headers() {
 		if !http1.EqualFold(key, "Cookie") {
 			continue
 		}
@@ -179,26 +211,30 @@ func (r *Request) Cookie(name string) []byte {
 }
 
 // ContentLength returns the length that the client declared for the body, or -1 if it is chunked.
-func (r *Request) ContentLength() int64 { return r.head.Length }
+func (req Request) ContentLength() int64 { return req.resolve().head.Length }
 
 // Body returns the whole body, on a route added with [Router.Handle].
-func (r *Request) Body() []byte { return r.body }
+func (req Request) Body() []byte { return req.resolve().body }
 
 // Trailer returns the value of the first trailer of that name, or nil. Trailers are known once the body has ended.
-func (r *Request) Trailer(name string) []byte { return lookUp(r.trailers, r.trailerText, name) }
+func (req Request) Trailer(name string) []byte {
+	r := req.resolve()
+	return lookUp(r.trailers, r.trailerText, name)
+}
 
 // Loop returns the loop that serves the request.
-func (r *Request) Loop() *reactor.Loop { return r.conn.shard.loop }
+func (req Request) Loop() *reactor.Loop { return req.request.shard.loop }
 
 // RemoteAddr returns the client's address.
-func (r *Request) RemoteAddr() netip.AddrPort { return r.conn.stream.RemoteAddr() }
+func (req Request) RemoteAddr() netip.AddrPort { return req.resolve().conn.stream.RemoteAddr() }
 
 // LocalAddr returns the address that the client reached.
-func (r *Request) LocalAddr() netip.AddrPort { return r.conn.stream.LocalAddr() }
+func (req Request) LocalAddr() netip.AddrPort { return req.resolve().conn.stream.LocalAddr() }
 
 // Context returns a context that ends with the response, or earlier if the client disconnects or stops sending.
 // Call it on the loop; the result may go anywhere.
-func (r *Request) Context() context.Context {
+func (req Request) Context() context.Context {
+	r := req.resolve()
 	if r.ctx == nil {
 		r.ctx, r.cancel = context.WithCancelCause(context.Background())
 		if r.w.state >= ended || r.conn.inputEnded {
@@ -209,8 +245,11 @@ func (r *Request) Context() context.Context {
 }
 
 // SetValue adds a value to the request's context, where later middleware and handlers, mounted ones too, find it.
-func (r *Request) SetValue(key, value any) { r.ctx = context.WithValue(r.Context(), key, value) }
+func (req Request) SetValue(key, value any) {
+	r := req.resolve()
+	r.ctx = context.WithValue(req.Context(), key, value)
+}
 
-func (r *Request) isMethod(method string) bool { return string(r.head.Method.In(r.text)) == method }
+func (r *request) isMethod(method string) bool { return string(r.head.Method.In(r.text)) == method }
 
-func (r *Request) isHead() bool { return r.isMethod("HEAD") }
+func (r *request) isHead() bool { return r.isMethod("HEAD") }

@@ -12,7 +12,7 @@ import (
 
 // A Handler answers a request. It runs on the connection's loop, so it must not block.
 // The response ends when the handler returns, unless the handler has called [Response.Later].
-type Handler func(w *Response, r *Request)
+type Handler func(w Response, r Request)
 
 // Middleware wraps a handler. It is called once for each route, before the first request.
 type Middleware func(next Handler) Handler
@@ -117,8 +117,8 @@ func (rs *routes) seal() *routes {
 }
 
 // match returns the request's endpoint, and notes its pattern in the request.
-func (rs *routes) match(r *Request) *endpoint {
-	method, path := r.head.Method.In(r.text), r.RawPath()
+func (rs *routes) match(r *request) *endpoint {
+	method, path := r.head.Method.In(r.text), r.rawPath()
 	if r.route = rs.table.FindFixed(method, path); r.route != nil {
 		return r.route.Value
 	}
@@ -134,8 +134,8 @@ func (rs *routes) match(r *Request) *endpoint {
 }
 
 // lacksSlash reports whether the request is for "/tree" and a route is for "/tree/".
-func (rs *routes) lacksSlash(r *Request) bool {
-	path := r.RawPath()
+func (rs *routes) lacksSlash(r *request) bool {
+	path := r.rawPath()
 	if path[len(path)-1] == '/' {
 		return false
 	}
@@ -144,18 +144,19 @@ func (rs *routes) lacksSlash(r *Request) bool {
 	return found != nil && found.Exact(path)
 }
 
-func (rs *routes) answerUnrouted(w *Response, r *Request) {
-	path := r.RawPath()
+func (rs *routes) answerUnrouted(res Response, req Request) {
+	r := req.resolve()
+	path := r.rawPath()
 	redirect := func(to string) {
-		if query := r.RawQuery(); len(query) > 0 {
+		if query := req.RawQuery(); len(query) > 0 {
 			to += "?" + string(query)
 		}
 		// Browsers read a backslash as a slash, which would make "/\host" another site.
-		w.Redirect(http.StatusTemporaryRedirect, strings.ReplaceAll(to, `\`, "%5C"))
+		res.Redirect(http.StatusTemporaryRedirect, strings.ReplaceAll(to, `\`, "%5C"))
 	}
 	switch {
 	case string(path) == "*":
-		w.End()
+		res.End()
 	case !route.IsClean(path, r.head.Escaped):
 		redirect(route.Clean(string(path)))
 	case rs.lacksSlash(r):
@@ -164,8 +165,8 @@ func (rs *routes) answerUnrouted(w *Response, r *Request) {
 		status := http.StatusNotFound
 		if methods := rs.table.Methods(path); len(methods) > 0 {
 			status = http.StatusMethodNotAllowed
-			w.SetHeader("Allow", strings.Join(methods, ", "))
+			res.SetHeader("Allow", strings.Join(methods, ", "))
 		}
-		w.Text(status, http.StatusText(status)+"\n")
+		res.Text(status, http.StatusText(status)+"\n")
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 func tag(name string) httpd.Middleware {
 	return func(next httpd.Handler) httpd.Handler {
-		return func(w *httpd.Response, r *httpd.Request) {
+		return func(w httpd.Response, r httpd.Request) {
 			w.SetHeader("Via", string(w.Header("Via"))+name)
 			next(w, r)
 		}
@@ -26,10 +26,10 @@ func tag(name string) httpd.Middleware {
 func TestRoutingWithoutASocket(t *testing.T) {
 	router := httpd.NewRouter()
 	router.Use(tag("a"), tag("b"))
-	router.Handle("GET /users/{id}", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /users/{id}", func(w httpd.Response, r httpd.Request) {
 		fmt.Fprintf(w, "%s|%s|%s|%s|%v|%s", r.Pattern(), r.Path(), r.Param("id"), r.Query("q r"), r.Query("flag") != nil, r.Cookie("c"))
 	})
-	router.With(tag("c")).Handle("POST /later/", func(w *httpd.Response, r *httpd.Request) {
+	router.With(tag("c")).Handle("POST /later/", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		handles.SetTimeout(r.Loop(), time.Millisecond, func() { w.JSON(201, []string{string(r.Body())}) })
 	})
@@ -74,7 +74,7 @@ func TestRoutingWithoutASocket(t *testing.T) {
 func TestAnEndlessStreamEndsWithTheTestsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	router := httpd.NewRouter()
-	router.Handle("GET /", func(w *httpd.Response, _ *httpd.Request) {
+	router.Handle("GET /", func(w httpd.Response, _ httpd.Request) {
 		_ = w.SendEvent(httpd.Event{Data: "1"})
 		cancel()
 	})

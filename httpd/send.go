@@ -23,10 +23,10 @@ const (
 
 var errShortBody = fmt.Errorf("httpd: the body does not match its Content-Length: %w", io.ErrUnexpectedEOF)
 
-func send[T string | []byte](w *Response, status int, contentType string, body T) {
-	w.SetStatus(status)
-	if s := w.request.conn.shard; len(body) > max(s.ListenOptions.WriteLimit/2, s.pieceBytes()) && w.canSendInPieces() {
-		w.SendStatic(status, contentType, append([]byte(nil), body...)) // more than the stream would queue
+func send[T string | []byte](w *response, status int, contentType string, body T) {
+	w.handle().SetStatus(status)
+	if s := w.request.shard; len(body) > max(s.ListenOptions.WriteLimit/2, s.pieceBytes()) && w.canSendInPieces() {
+		w.handle().SendStatic(status, contentType, append([]byte(nil), body...)) // more than the stream would queue
 		return
 	}
 	if w.state == composing && w.body == nil && !w.hasTrailer() {
@@ -34,14 +34,14 @@ func send[T string | []byte](w *Response, status int, contentType string, body T
 		return
 	}
 	if contentType != "" && !w.header.HasType {
-		w.AddHeader("Content-Type", contentType)
+		w.handle().AddHeader("Content-Type", contentType)
 	}
 	_, _ = write(w, body) // OnDone hears of a failure
-	w.End()
+	w.handle().End()
 }
 
 // sendWhole ends a response of which nothing has been sent.
-func sendWhole[T string | []byte](w *Response, contentType string, body T) {
+func sendWhole[T string | []byte](w *response, contentType string, body T) {
 	c := w.request.conn
 	length := int64(len(body))
 	w.written = length
@@ -119,9 +119,9 @@ func disconnected(cause error) error {
 }
 
 // appendHead encodes the head, and settles how the body is framed and whether the connection goes on.
-func (w *Response) appendHead(out []byte, contentType string, length int64) []byte {
+func (w *response) appendHead(out []byte, contentType string, length int64) []byte {
 	r, h := w.request, &w.header
-	s := r.conn.shard
+	s := r.shard
 	hasBody := http1.AllowsBody(w.status)
 	switch {
 	case h.HasType || !hasBody:
@@ -152,7 +152,7 @@ func (w *Response) appendHead(out []byte, contentType string, length int64) []by
 	return append(out, "\r\n"...)
 }
 
-func write[T string | []byte](w *Response, b T) (int, error) {
+func write[T string | []byte](w *response, b T) (int, error) {
 	if err := w.usable(); err != nil {
 		return 0, err
 	}
@@ -176,7 +176,7 @@ func write[T string | []byte](w *Response, b T) (int, error) {
 	return len(b), nil
 }
 
-func (w *Response) startStreaming() error {
+func (w *response) startStreaming() error {
 	length, body := int64(unknownLength), w.body.bytes()
 	if w.header.HasLength {
 		length = w.header.Length
@@ -193,7 +193,7 @@ func (w *Response) startStreaming() error {
 	return w.err
 }
 
-func sendPart[T string | []byte](w *Response, out []byte, part T) error {
+func sendPart[T string | []byte](w *response, out []byte, part T) error {
 	c, suffix := w.request.conn, ""
 	if w.bodiless {
 		part = part[:0]
@@ -213,7 +213,7 @@ func sendPart[T string | []byte](w *Response, out []byte, part T) error {
 	return nil
 }
 
-func (w *Response) endStream() {
+func (w *response) endStream() {
 	if !w.chunked {
 		w.finish(nil)
 		return
@@ -227,13 +227,13 @@ func (w *Response) endStream() {
 }
 
 // sendInterim sends a 1xx response, with encoded header lines.
-func (w *Response) sendInterim(status int, lines []byte) error {
+func (w *response) sendInterim(status int, lines []byte) error {
 	c := w.request.conn
 	return emit(c, http1.AppendStatus(c.scratch(), status), lines, "\r\n")
 }
 
 // finish marks the response as ended: whole if err is nil.
-func (w *Response) finish(err error) {
+func (w *response) finish(err error) {
 	if err == nil && w.header.HasLength && !w.bodiless && w.written != w.header.Length {
 		err = errShortBody
 	}
@@ -251,7 +251,7 @@ func (w *Response) finish(err error) {
 }
 
 // fail ends the response and the connection. If the head has not gone, the fault is the answer.
-func (w *Response) fail(fault *http1.Fault, cause error) {
+func (w *response) fail(fault *http1.Fault, cause error) {
 	c := w.request.conn
 	switch {
 	case w.state == ended:
@@ -268,14 +268,14 @@ func (w *Response) fail(fault *http1.Fault, cause error) {
 }
 
 // rescue, deferred, turns a panic into a 500.
-func (w *Response) rescue() {
+func (w *response) rescue() {
 	if value := recover(); value != nil {
 		w.panicked(value)
 	}
 }
 
-func (w *Response) panicked(value any) {
+func (w *response) panicked(value any) {
 	err := &reactor.PanicError{Value: value, Stack: debug.Stack()}
-	w.request.conn.shard.logFault("a handler panicked", err)
+	w.request.shard.logFault("a handler panicked", err)
 	w.fail(errInternal, err)
 }

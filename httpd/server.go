@@ -1,7 +1,7 @@
 // Package httpd serves HTTP/1.1 on Gyre's loops, and standard [net/http] handlers beside them.
 //
 //	router := httpd.NewRouter()
-//	router.Handle("GET /hello/{name}", func(w *httpd.Response, r *httpd.Request) {
+//	router.Handle("GET /hello/{name}", func(w httpd.Response, r httpd.Request) {
 //		w.Text(200, "Hello, "+string(r.Param("name")))
 //	})
 //	router.Mount("/files/", http.StripPrefix("/files", http.FileServer(http.Dir("public"))))

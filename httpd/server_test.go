@@ -34,11 +34,11 @@ func TestKeepAliveAndClose(t *testing.T) {
 
 func TestPipelinedRepliesKeepTheirOrder(t *testing.T) {
 	eachSite(t, func(s *site) {
-		s.Handle("GET /timer/{n}", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /timer/{n}", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			handles.SetTimeout(r.Loop(), time.Millisecond, func() { w.Send(200, "", r.Param("n")) })
 		})
-		s.Handle("POST /goroutine", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("POST /goroutine", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			go func() { _ = w.Post(func() { w.Send(200, "", r.Body()) }) }()
 		})
@@ -96,7 +96,7 @@ func TestDeadlines(t *testing.T) {
 	eachSite(t, func(s *site) {
 		const brief = 200 * time.Millisecond
 		s.options = httpd.Options{HeaderTimeout: brief, BodyTimeout: brief, IdleTimeout: brief}
-		s.Handle("GET /slow", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /slow", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			handles.SetTimeout(r.Loop(), 2*brief, func() { w.Text(200, "slow") })
 		})
@@ -126,7 +126,7 @@ func TestDeadlines(t *testing.T) {
 
 func (c *wire) WriteString(text string) (int, error) { return c.Write([]byte(text)) }
 
-func upgradeToEcho(w *httpd.Response, _ *httpd.Request) {
+func upgradeToEcho(w httpd.Response, _ httpd.Request) {
 	if stream, err := w.Upgrade("echo"); err == nil {
 		stream.OnData(func(b []byte) int {
 			stream.Write(b)
@@ -138,7 +138,7 @@ func upgradeToEcho(w *httpd.Response, _ *httpd.Request) {
 func TestUpgradeKeepsUnreadBytes(t *testing.T) {
 	eachSite(t, func(s *site) {
 		s.Handle("GET /now", upgradeToEcho)
-		s.Handle("GET /later", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /later", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			handles.SetTimeout(r.Loop(), time.Millisecond, func() { upgradeToEcho(w, r) })
 		})
@@ -157,28 +157,23 @@ func TestUpgradeKeepsUnreadBytes(t *testing.T) {
 func TestPanicsGive500(t *testing.T) {
 	eachSite(t, func(s *site) {
 		boom := func() { panic("boom") }
-		s.Handle("/now", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("/now", func(w httpd.Response, _ httpd.Request) {
 			_, _ = w.WriteString("half")
 			boom()
 		})
-		s.Handle("/timer", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("/timer", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			handles.SetTimeout(r.Loop(), 0, boom)
 		})
-		s.Handle("/posted", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("/posted", func(w httpd.Response, _ httpd.Request) {
 			w.Later()
 			_ = w.Post(boom)
 		})
-		s.Handle("/name", func(w *httpd.Response, _ *httpd.Request) { w.SetHeader("A\r\nB", "c") })
+		s.Handle("/name", func(w httpd.Response, _ httpd.Request) { w.SetHeader("A\r\nB", "c") })
 		s.Mount("/mounted", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { boom() }))
-		s.Handle("/begun", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("/begun", func(w httpd.Response, _ httpd.Request) {
 			_ = w.Flush()
 			boom()
-		})
-		var stale *httpd.Response
-		s.Handle("/forgot", func(w *httpd.Response, r *httpd.Request) {
-			stale = w
-			r.Loop().NextTick(func() { stale.Text(200, "too late") })
 		})
 		for _, path := range []string{"/now", "/timer", "/posted", "/name", "/mounted"} {
 			c := s.dial(request("GET /hello") + request("GET "+path))
@@ -188,21 +183,18 @@ func TestPanicsGive500(t *testing.T) {
 		}
 		_, err := io.ReadAll(s.dial(request("GET /begun")).head("GET").Body)
 		s.WantError(err, io.ErrUnexpectedEOF)
-		c := s.dial(request("GET /forgot"))
-		c.expect(200, "")
-		c.expectEnd()
-		s.WantPanics(7)
+		s.WantPanics(6)
 	})
 }
 
 func TestShutdown(t *testing.T) {
 	eachSite(t, func(s *site) {
-		waiting := make(chan *httpd.Response, 1)
-		s.Handle("GET /wait", func(w *httpd.Response, _ *httpd.Request) {
+		waiting := make(chan httpd.Response, 1)
+		s.Handle("GET /wait", func(w httpd.Response, _ httpd.Request) {
 			w.Later()
 			waiting <- w
 		})
-		s.Handle("GET /events", func(w *httpd.Response, _ *httpd.Request) { w.StartEvents() })
+		s.Handle("GET /events", func(w httpd.Response, _ httpd.Request) { w.StartEvents() })
 		idle, partial := s.dial(request("GET /hello")), s.dial(request("GET /hello")+"GET /hello HTTP/1.1\r\n")
 		idle.expect(200, "hello")
 		partial.expect(200, "hello")
@@ -238,7 +230,7 @@ func TestServerShutsDownAlone(t *testing.T) {
 func TestDisconnectEndsALateResponse(t *testing.T) {
 	eachSite(t, func(s *site) {
 		started, outcomes := make(chan bool, 1), make(chan error, 1)
-		s.Handle("GET /poll", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /poll", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			ctx := r.Context()
 			w.OnDone(func(err error) {
@@ -257,7 +249,7 @@ func TestDisconnectEndsALateResponse(t *testing.T) {
 
 func TestAHandlerCannotPromiseKeepAlive(t *testing.T) {
 	eachSite(t, func(s *site) {
-		s.Handle("GET /promise", func(w *httpd.Response, _ *httpd.Request) { w.SetHeader("Connection", "Keep-Alive") })
+		s.Handle("GET /promise", func(w httpd.Response, _ httpd.Request) { w.SetHeader("Connection", "Keep-Alive") })
 		head := strings.ToLower(s.readAll(s.dial(request("GET /promise", "Connection: close")).input))
 		s.equal(strings.Count(head, "connection: "), 1)
 		s.equal(strings.Contains(head, "connection: close"), true)

@@ -35,9 +35,10 @@ type shard struct {
 
 	arriving *atomic.Int64 // what counts against MaxArrivingBytes, on all the server's loops
 
-	spare     *Request // serves every request that is answered at once
-	scratch   []byte   // where output is put together
-	batch     []byte   // the same, for the connection that is receiving
+	spare     *request  // serves every request that is answered at once
+	spares    sync.Pool // those that have gathered a body meanwhile
+	scratch   []byte    // where output is put together
+	batch     []byte    // the same, for the connection that is receiving
 	preambles http1.Preambles
 	emitted   int // bytes of output since receive began
 	trailers  http1.Head
@@ -51,11 +52,9 @@ type shard struct {
 	sweepAt   time.Duration
 	precision time.Duration // the least time between sweeps
 
-	draining bool
+	draining  bool
+	staleUses atomic.Uint64
 }
-
-// spareRequests holds those that have gathered a body, while the shards' own went on serving.
-var spareRequests = sync.Pool{New: func() any { return newRequest() }}
 
 func newShard(l *reactor.Loop, options Options, routes *routes, arriving *atomic.Int64) *shard {
 	s := &shard{Options: options, loop: l, routes: routes, arriving: arriving, origin: l.Now(), sweepAt: never, precision: time.Second}
@@ -64,6 +63,7 @@ func newShard(l *reactor.Loop, options Options, routes *routes, arriving *atomic
 			s.precision = min(s.precision, timeout/8)
 		}
 	}
+	s.spares.New = func() any { return newRequest(s) }
 	l.OnShutdown(s.drain)
 	s.sweeper = handles.NewTimer(l, s.sweep)
 	s.sweeper.Unref()
@@ -150,7 +150,7 @@ func (c *conn) drain() {
 	if c.phase == awaitingRequest {
 		c.awaitRequest(idleGrace)
 	} else if c.current != nil && c.current.w.events {
-		c.current.w.End()
+		c.current.w.handle().End()
 	}
 }
 
@@ -161,6 +161,10 @@ func (s *shard) logFault(message string, err error) {
 	if p, ok := err.(*reactor.PanicError); ok { //nolint:errorlint // only its own stack belongs here
 		stack = p.Stack
 	}
+	s.logWithStack(message, err, stack)
+}
+
+func (s *shard) logWithStack(message string, err error, stack []byte) {
 	if entry := s.loop.Logger().Check(zap.ErrorLevel, message); entry != nil {
 		entry.Write(zap.Int("loop", s.loop.Index()), zap.Error(err), zap.ByteString("stack", stack))
 	} else {

@@ -12,18 +12,19 @@ func (s *shard) pieceBytes() int { return max(min(1<<20, s.ListenOptions.WriteLi
 
 // SendStatic is [Response.Send] for a body that is never changed afterwards, such as an embedded file.
 // A large one is sent from where it lies as the client takes it, so a slow client costs a copy of 1 MiB at most.
-func (w *Response) SendStatic(status int, contentType string, body []byte) {
-	w.SetStatus(status)
-	if len(body) <= w.request.conn.shard.pieceBytes() || !w.canSendInPieces() {
+func (res Response) SendStatic(status int, contentType string, body []byte) {
+	w := res.resolve()
+	res.SetStatus(status)
+	if len(body) <= w.request.shard.pieceBytes() || !w.canSendInPieces() {
 		send(w, status, contentType, body)
 		return
 	}
 	if contentType != "" && !w.header.HasType {
-		w.AddHeader("Content-Type", contentType)
+		res.AddHeader("Content-Type", contentType)
 	}
 	w.header.Length, w.header.HasLength = int64(len(body)), true
 	w.request.keep()
-	if w.Flush() == nil {
+	if res.Flush() == nil {
 		w.state = pumping
 		w.pump(body, func(err error) {
 			if w.state != ended {
@@ -33,7 +34,7 @@ func (w *Response) SendStatic(status int, contentType string, body []byte) {
 	}
 }
 
-func (w *Response) canSendInPieces() bool {
+func (w *response) canSendInPieces() bool {
 	return w.state == composing && w.body == nil && !w.hasTrailer() && !w.header.HasLength
 }
 
@@ -41,7 +42,7 @@ func (w *Response) canSendInPieces() bool {
 const waitingBytes = 8 << 10
 
 // offer lets the kernel take all it can of a long body that needs no framing, and returns how much that was.
-func (w *Response) offer(rest []byte) int {
+func (w *response) offer(rest []byte) int {
 	c := w.request.conn
 	stream, live := c.stream.(*net.Stream)
 	if !live || w.chunked || w.bodiless || len(rest) <= c.shard.pieceBytes() || len(c.scratch()) > 0 {
@@ -51,7 +52,7 @@ func (w *Response) offer(rest []byte) int {
 }
 
 // pump sends the next part of a streaming response at the client's pace. Done may run before it returns.
-func (w *Response) pump(rest []byte, done func(error)) {
+func (w *response) pump(rest []byte, done func(error)) {
 	c := w.request.conn
 	for filled := false; len(rest) > 0 && w.err == nil && !filled && !c.stream.Full(); {
 		piece := c.shard.pieceBytes()

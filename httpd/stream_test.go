@@ -21,7 +21,7 @@ import (
 	"github.com/gyre/gyre/internal/looptest"
 )
 
-func streamEcho(w *httpd.Response, r *httpd.Request) {
+func streamEcho(w httpd.Response, r httpd.Request) {
 	r.OnBody(func(part []byte) {
 		if _, err := w.Write(part); err == nil && w.Full() {
 			r.Pause()
@@ -62,13 +62,13 @@ func TestBodyBeyondTheWriteLimit(t *testing.T) {
 	eachSite(t, func(s *site) {
 		s.options.ListenOptions.WriteLimit = 1 << 20
 		body := looptest.Noise(2, 5<<20+1)
-		s.Handle("GET /send", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("GET /send", func(w httpd.Response, _ httpd.Request) {
 			reused := bytes.Clone(body)
 			w.Send(200, "a/b", reused)
 			clear(reused)
 		})
-		s.Handle("GET /static", func(w *httpd.Response, _ *httpd.Request) { w.SendStatic(200, "a/b", body) })
-		s.Handle("GET /text", func(w *httpd.Response, _ *httpd.Request) { w.Text(200, string(body)) })
+		s.Handle("GET /static", func(w httpd.Response, _ httpd.Request) { w.SendStatic(200, "a/b", body) })
+		s.Handle("GET /text", func(w httpd.Response, _ httpd.Request) { w.Text(200, string(body)) })
 		s.Mount("GET /mounted", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) }))
 		for _, path := range []string{"/send", "/static", "/text", "/mounted"} {
 			c := s.dial(request("GET "+path) + request("HEAD "+path) + request("GET /hello"))
@@ -84,7 +84,7 @@ func TestCopyingAFileToAResponse(t *testing.T) {
 	eachSite(t, func(s *site) {
 		dir, content := s.TempDir(), looptest.Noise(7, 2<<20+3)
 		s.Must(os.WriteFile(filepath.Join(dir, "file"), content, 0o600))
-		s.Handle("GET /{name}", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /{name}", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			file := fs.NewReadStream(r.Loop(), filepath.Join(dir, string(r.Param("name"))))
 			handles.Copy(w, file, func(err error) {
@@ -104,7 +104,7 @@ func TestCopyingAFileToAResponse(t *testing.T) {
 func TestTrailersBothWays(t *testing.T) {
 	eachSite(t, func(s *site) {
 		s.HandleStream("POST /stream", streamEcho)
-		s.Handle("POST /whole", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("POST /whole", func(w httpd.Response, r httpd.Request) {
 			w.AddTrailer("Sum", string(r.Trailer("sum")))
 			w.Send(200, "a/b", r.Body())
 		})
@@ -174,7 +174,7 @@ func TestSlowReaderHoldsBackTheWriter(t *testing.T) {
 	eachSite(t, func(s *site) {
 		var produced atomic.Int64
 		block, stopped := make([]byte, 10<<10), make(chan error, 1)
-		s.Handle("GET /loop", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("GET /loop", func(w httpd.Response, _ httpd.Request) {
 			var more func(error)
 			more = func(err error) {
 				if err != nil {
@@ -216,7 +216,7 @@ func TestPipeliningWithoutReadingIsHeldBack(t *testing.T) {
 	eachSite(t, func(s *site) {
 		var produced atomic.Int64
 		body := strings.Repeat("a", 100<<10)
-		s.Handle("GET /big", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("GET /big", func(w httpd.Response, _ httpd.Request) {
 			produced.Add(int64(len(body)))
 			w.Text(200, body)
 		})
@@ -233,7 +233,7 @@ func TestSlowHandlerHoldsBackTheUpload(t *testing.T) {
 	eachSite(t, func(s *site) {
 		s.options.BodyTimeout = 2 * time.Second
 		resume := make(chan func(), 1)
-		s.HandleStream("POST /loop", func(w *httpd.Response, r *httpd.Request) {
+		s.HandleStream("POST /loop", func(w httpd.Response, r httpd.Request) {
 			sum := crc32.NewIEEE()
 			r.OnBody(func(part []byte) { sum.Write(part) }, func(error) { w.Send(200, "a/b", sum.Sum(nil)) })
 			r.Pause()
@@ -272,7 +272,7 @@ func TestStreamedBodyReportsWhyItStopped(t *testing.T) {
 	eachSite(t, func(s *site) {
 		outcomes := make(chan error, 1)
 		s.options.BodyTimeout = 300 * time.Millisecond
-		s.HandleStream("POST /", func(w *httpd.Response, r *httpd.Request) {
+		s.HandleStream("POST /", func(w httpd.Response, r httpd.Request) {
 			r.OnBody(func(part []byte) {
 				if part[0] == '!' {
 					w.Text(403, "no")
@@ -292,7 +292,7 @@ func TestStreamedBodyReportsWhyItStopped(t *testing.T) {
 func TestEvents(t *testing.T) {
 	eachSite(t, func(s *site) {
 		outcomes := make(chan error, 1)
-		s.Handle("GET /events", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /events", func(w httpd.Response, r httpd.Request) {
 			_ = w.SendEvent(httpd.Event{Name: "a\nid: forged", ID: "1", Retry: time.Second, Data: "x\r\n\ry\n"})
 			handles.SetTimeout(r.Loop(), 0, func() { _ = w.SendEvent(httpd.Event{}) })
 			w.OnDone(func(err error) { outcomes <- err })
@@ -308,17 +308,17 @@ func TestEvents(t *testing.T) {
 
 func TestFramingOfResponses(t *testing.T) {
 	eachSite(t, func(s *site) {
-		s.Handle("GET /status/{code}", func(w *httpd.Response, r *httpd.Request) {
+		s.Handle("GET /status/{code}", func(w httpd.Response, r httpd.Request) {
 			w.Text(map[string]int{"204": 204, "304": 304}[string(r.Param("code"))], "dropped")
 		})
-		s.Handle("GET /flushed", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("GET /flushed", func(w httpd.Response, _ httpd.Request) {
 			w.SetHeader("A", "b\r\nForged: c")
 			_, _ = w.WriteString("ab")
 			_ = w.Flush()
 			_, _ = w.WriteString("")
 			_, _ = w.WriteString("cd")
 		})
-		s.Handle("GET /short", func(w *httpd.Response, _ *httpd.Request) {
+		s.Handle("GET /short", func(w httpd.Response, _ httpd.Request) {
 			w.SetHeader("Content-Length", "3")
 			_, _ = w.WriteString("ab")
 			_, err := w.WriteString("cd")
@@ -340,7 +340,7 @@ func TestFramingOfResponses(t *testing.T) {
 
 func TestPauseDoesNotOutliveItsRequest(t *testing.T) {
 	eachSite(t, func(s *site) {
-		s.HandleStream("/paused", func(w *httpd.Response, r *httpd.Request) {
+		s.HandleStream("/paused", func(w httpd.Response, r httpd.Request) {
 			r.Pause()
 			w.Text(401, "no")
 		})

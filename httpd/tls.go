@@ -27,7 +27,7 @@ func withoutHTTP2(config *tls.Config) *tls.Config {
 }
 
 // TLS returns the state of the connection's TLS, or nil if it has none.
-func (r *Request) TLS() *tls.ConnectionState { return r.conn.tlsState() }
+func (req Request) TLS() *tls.ConnectionState { return req.resolve().conn.tlsState() }
 
 func (c *conn) tlsState() *tls.ConnectionState {
 	if stream, live := c.stream.(*net.Stream); live {

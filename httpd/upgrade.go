@@ -18,7 +18,8 @@ var (
 // The stream has no HTTP deadline or callback left. What the client sent after its request goes to the next OnData.
 //
 // If the request does not offer the protocol, or the server is shutting down, Upgrade refuses the client and returns why.
-func (w *Response) Upgrade(protocol string) (*net.Stream, error) {
+func (res Response) Upgrade(protocol string) (*net.Stream, error) {
+	w := res.resolve()
 	if err := w.usable(); err != nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func (w *Response) Upgrade(protocol string) (*net.Stream, error) {
 	switch {
 	case w.state != composing:
 		return nil, errHeadSent
-	case !r.head.Upgrade || !r.HasToken("Upgrade", protocol) || r.flow != bodyComplete:
+	case !r.head.Upgrade || !r.handle().HasToken("Upgrade", protocol) || r.flow != bodyComplete:
 		refusal = errNoUpgrade
 	case c.shard.draining:
 		refusal = errShuttingDown
@@ -37,8 +38,8 @@ func (w *Response) Upgrade(protocol string) (*net.Stream, error) {
 		w.fail(refusal, refusal)
 		return nil, refusal
 	}
-	w.SetHeader("Connection", "Upgrade")
-	w.SetHeader("Upgrade", protocol)
+	res.SetHeader("Connection", "Upgrade")
+	res.SetHeader("Upgrade", protocol)
 	w.status = http.StatusSwitchingProtocols
 	if err := w.sendInterim(w.status, w.header.Lines); err != nil {
 		w.finish(err)
@@ -48,7 +49,7 @@ func (w *Response) Upgrade(protocol string) (*net.Stream, error) {
 }
 
 // handOver ends the response, and gives up the connection.
-func (w *Response) handOver() (*net.Stream, error) {
+func (w *response) handOver() (*net.Stream, error) {
 	c := w.request.conn
 	stream, ok := c.stream.(*net.Stream)
 	w.last, w.bodiless = true, true

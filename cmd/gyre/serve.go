@@ -70,14 +70,14 @@ func routes(g *reactor.Group) *httpd.Router {
 	router := httpd.NewRouter()
 	router.Handle("GET /{$}", monitor.Page("/metrics/loop"))
 	router.Handle("GET /metrics/loop", monitor.New(g).Metrics)
-	router.Handle("GET /health", func(w *httpd.Response, _ *httpd.Request) { w.Text(http.StatusOK, "ok") })
-	router.Handle("GET /plaintext", func(w *httpd.Response, _ *httpd.Request) { w.Text(http.StatusOK, greeting) })
-	router.Handle("GET /json", func(w *httpd.Response, _ *httpd.Request) {
+	router.Handle("GET /health", func(w httpd.Response, _ httpd.Request) { w.Text(http.StatusOK, "ok") })
+	router.Handle("GET /plaintext", func(w httpd.Response, _ httpd.Request) { w.Text(http.StatusOK, greeting) })
+	router.Handle("GET /json", func(w httpd.Response, _ httpd.Request) {
 		w.JSON(http.StatusOK, struct {
 			Message string `json:"message"`
 		}{greeting})
 	})
-	router.Handle("POST /echo", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("POST /echo", func(w httpd.Response, r httpd.Request) {
 		// With the request's own type, any site could have a page of its choice served from this one.
 		w.SetHeader("X-Content-Type-Options", "nosniff")
 		w.Send(http.StatusOK, "application/octet-stream", r.Body())
@@ -87,13 +87,13 @@ func routes(g *reactor.Group) *httpd.Router {
 	return router
 }
 
-func echoMessages(w *httpd.Response, r *httpd.Request) {
+func echoMessages(w httpd.Response, r httpd.Request) {
 	if c, err := websocket.Upgrade(w, r); err == nil {
 		c.OnMessage(func(kind websocket.Kind, data []byte) { c.Send(kind, data) })
 	}
 }
 
-func deriveKey(w *httpd.Response, r *httpd.Request) {
+func deriveKey(w httpd.Response, r httpd.Request) {
 	w.Later()
 	job := crypto.PBKDF2(r.Loop(), sha256.New, []byte("password"), []byte("salt"), pbkdf2Iterations, sha256.Size, func(key []byte, err error) {
 		if err != nil {

@@ -149,7 +149,7 @@ func describePool(p *pool.Pool) PoolReport {
 }
 
 // Metrics is the handler that answers with a [Report] in JSON.
-func (m *Monitor) Metrics(w *httpd.Response, _ *httpd.Request) {
+func (m *Monitor) Metrics(w httpd.Response, _ httpd.Request) {
 	w.SetHeader("Cache-Control", "no-store")
 	if report, err := m.Report(); err != nil {
 		w.Text(http.StatusInternalServerError, err.Error()+"\n")

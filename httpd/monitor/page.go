@@ -24,7 +24,7 @@ var (
 func Page(metricsPath string) httpd.Handler {
 	page := []byte(strings.NewReplacer("{{path}}", html.EscapeString(metricsPath), "{{style}}", style, "{{script}}", script).Replace(markup))
 	policy := "default-src 'none'; connect-src 'self'; img-src data:; style-src " + source(style) + "; script-src " + source(script)
-	return func(w *httpd.Response, _ *httpd.Request) {
+	return func(w httpd.Response, _ httpd.Request) {
 		w.SetHeader("Content-Security-Policy", policy)
 		w.Send(http.StatusOK, "text/html; charset=utf-8", page)
 	}

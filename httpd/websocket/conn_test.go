@@ -47,7 +47,7 @@ func serve(t *looptest.Env, o Options, accept func(*Conn)) *server {
 
 func serveOver(t *looptest.Env, over httpd.Options, o Options, accept func(*Conn)) *server {
 	s := &server{Env: t, opened: make(chan *Conn, 1000), closed: make(chan Status, 1000)}
-	upgrade := func(w *httpd.Response, r *httpd.Request) {
+	upgrade := func(w httpd.Response, r httpd.Request) {
 		if c, err := o.Upgrade(w, r); err == nil {
 			c.OnClose(func(status Status) { s.closed <- status })
 			accept(c)
@@ -56,7 +56,7 @@ func serveOver(t *looptest.Env, over httpd.Options, o Options, accept func(*Conn
 	}
 	router := httpd.NewRouter()
 	router.Handle("/ws", upgrade)
-	router.Handle("/later", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("/later", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		w.SetHeader("Set-Cookie", "seen=1")
 		handles.SetTimeout(r.Loop(), time.Millisecond, func() { upgrade(w, r) })

@@ -44,12 +44,12 @@ func (o *Options) messageLimit() int {
 }
 
 // Upgrade is Options{}.Upgrade.
-func Upgrade(w *httpd.Response, r *httpd.Request) (*Conn, error) { return Options{}.Upgrade(w, r) }
+func Upgrade(w httpd.Response, r httpd.Request) (*Conn, error) { return Options{}.Upgrade(w, r) }
 
 // Upgrade answers a WebSocket handshake, with any headers that were set on w, and clears the HTTP deadlines.
 // Call it in a handler, or on the loop after [httpd.Response.Later]. If it fails, the client has been answered.
 // It panics if MessageLimit is out of range.
-func (o Options) Upgrade(w *httpd.Response, r *httpd.Request) (*Conn, error) {
+func (o Options) Upgrade(w httpd.Response, r httpd.Request) (*Conn, error) {
 	if o.MessageLimit < 0 || o.MessageLimit > maxMessageLimit {
 		panic(fmt.Sprintf("websocket: MessageLimit %d is not between 0 and %d", o.MessageLimit, maxMessageLimit))
 	}
@@ -71,7 +71,7 @@ func (o Options) Upgrade(w *httpd.Response, r *httpd.Request) (*Conn, error) {
 }
 
 // vet returns the status and the reason with which to refuse a request, or zero.
-func (o *Options) vet(w *httpd.Response, r *httpd.Request) (status int, why string) {
+func (o *Options) vet(w httpd.Response, r httpd.Request) (status int, why string) {
 	switch {
 	case r.Method() != http.MethodGet:
 		w.SetHeader("Allow", http.MethodGet)
@@ -110,7 +110,7 @@ func (c *codec) acceptKey(key []byte) string {
 }
 
 // offers heeds case, as browsers do when they check the answer.
-func offers(r *httpd.Request, protocol string) bool {
+func offers(r httpd.Request, protocol string) bool {
 	for name, list := range r.Headers() {
 		if !bytes.EqualFold(name, []byte("Sec-WebSocket-Protocol")) {
 			continue
