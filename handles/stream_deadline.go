@@ -93,10 +93,25 @@ func (s *Stream) startWatch(period time.Duration) {
 	s.origin.core.StartTimer(&w.timer, period)
 }
 
+// SetWriteTimeout replaces StreamOptions.WriteTimeout for this stream. Zero restores that, and a negative one is none.
+func (s *Stream) SetWriteTimeout(timeout time.Duration) {
+	s.checkOwner()
+	if s.warm().writeTimeout = timeout; s.queued > 0 {
+		s.watchOutput()
+	}
+}
+
+func (s *Stream) writeTimeout() time.Duration {
+	if s.cold != nil && s.cold.writeTimeout != 0 {
+		return s.cold.writeTimeout
+	}
+	return s.origin.WriteTimeout
+}
+
 // watchOutput starts the deadline for stalled output, unless it is running.
 func (s *Stream) watchOutput() {
-	if s.origin.WriteTimeout > 0 && !s.is(finished) && (s.cold == nil || s.cold.watch == nil || !s.cold.watch.timer.Armed()) {
-		s.startWatch(s.origin.WriteTimeout / checksPerWriteTimeout)
+	if s.writeTimeout() > 0 && !s.is(finished) && (s.cold == nil || s.cold.watch == nil || !s.cold.watch.timer.Armed()) {
+		s.startWatch(s.writeTimeout() / checksPerWriteTimeout)
 		_, s.cold.watch.unacknowledged = s.origin.network.Backlog(s.socket.FD)
 	}
 }
@@ -127,13 +142,13 @@ func (w *outputWatch) Run() {
 	switch {
 	case w.lingering && unacknowledged == 0:
 		w.lingerOn()
-	case !w.lingering && s.queued == 0 && !s.is(closing|sending):
-	case o.WriteTimeout > 0 && o.core.Now-w.progressAt >= o.WriteTimeout:
+	case !w.lingering && (s.queued == 0 && !s.is(closing|sending) || s.writeTimeout() <= 0):
+	case s.writeTimeout() > 0 && o.core.Now-w.progressAt >= s.writeTimeout():
 		s.abort(ErrWriteTimeout)
 	case w.lingering:
 		o.core.StartTimer(&w.timer, s.lingerPeriod())
 	default:
-		o.core.StartTimer(&w.timer, o.WriteTimeout/checksPerWriteTimeout)
+		o.core.StartTimer(&w.timer, s.writeTimeout()/checksPerWriteTimeout)
 	}
 }
 

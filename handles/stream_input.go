@@ -25,6 +25,7 @@ func (s *Stream) OnData(fn func(b []byte) int) {
 // OnEnd sets the callback for the end of input. It gets what was left unconsumed, valid only during the call.
 // The stream then stays open for writing until Close or CloseWrite. Without this callback it closes by itself,
 // and unconsumed input makes the cause [io.ErrUnexpectedEOF].
+// A callback that calls Pause keeps the rest: after Resume it goes to OnData again, and the end is reported again.
 func (s *Stream) OnEnd(fn func(rest []byte)) {
 	if s.checkOwner(); fn != nil || s.cold != nil {
 		s.warm().onEnd = fn
@@ -195,6 +196,11 @@ func (s *Stream) reportEnd() {
 			rest = held.Bytes()
 		}
 		s.handle.Call(func() { s.cold.onEnd(rest) })
+		if held != nil && s.flags&(paused|closing) == paused {
+			s.setInput(held)
+			s.flags &^= endReported
+			return
+		}
 	case held != nil || unfilled:
 		s.beginClose(io.ErrUnexpectedEOF)
 	default:
