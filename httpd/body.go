@@ -13,8 +13,8 @@ const (
 	maxSkipped = 256 << 10
 	// maxPart bounds one part of a body, so that a pause takes effect soon however much has arrived.
 	maxPart = 128 << 10
-	// bodyStride is how much of a buffered body must arrive within each BodyTimeout, so that a trickle cannot hold memory.
-	bodyStride = 16 << 10
+	// strideBytes of a head or a buffered body must arrive within each timeout, so that a trickle cannot hold memory.
+	strideBytes = 16 << 10
 	// freeBodyBytes of each buffered body do not count against MaxArrivingBytes.
 	freeBodyBytes = 64 << 10
 )
@@ -30,6 +30,7 @@ type inbound struct {
 	trailerText []byte
 	flow        bodyFlow
 	paused      bool
+	inPlace     bool // the stream is filling gathered
 	continued   bool // 100 Continue has been sent
 }
 
@@ -145,7 +146,9 @@ func (r *request) takeBody(b []byte) int {
 	switch {
 	case r.w.state == ended:
 		return 0
-	case r.flow == bodyComplete || r.flow == bodyWaiting || r.paused:
+	case r.flow == bodyComplete || r.flow == bodyWaiting:
+		return r.putOff(len(b))
+	case r.paused:
 		c.hold()
 		return 0
 	case r.decoder.AtTrailers():
@@ -156,7 +159,9 @@ func (r *request) takeBody(b []byte) int {
 	case fault != nil:
 		r.w.fail(fault, fault)
 	case r.flow == bodyGathering:
-		r.gather(part)
+		if r.gather(part); n == len(b) {
+			r.gatherInPlace()
+		}
 	case len(part) > 0:
 		r.deliver(part)
 	}
@@ -164,35 +169,6 @@ func (r *request) takeBody(b []byte) int {
 		r.endBody()
 	}
 	return n
-}
-
-func (r *request) gather(part []byte) {
-	c, before := r.conn, len(r.gathered.bytes())
-	expected := int64(before+len(part)) + r.decoder.Announced()
-	if expected > int64(c.shard.MaxBodyBytes) {
-		r.w.fail(errBodyTooLarge, errBodyTooLarge)
-		return
-	}
-	if more := int64(before+len(part)-freeBodyBytes) - r.charged; more > 0 {
-		if r.charged += more; c.shard.arriving.Add(more) > int64(c.shard.MaxArrivingBytes) {
-			r.w.fail(errCrowded, errCrowded)
-			return
-		}
-	}
-	if len(part) > 0 {
-		r.gathered = appendTo(r.gathered, part, int(expected))
-	}
-	if before/bodyStride != (before+len(part))/bodyStride {
-		c.expireIn(c.shard.BodyTimeout)
-	}
-}
-
-// refund follows the end of gathering.
-func (r *request) refund() {
-	if r.charged > 0 {
-		r.shard.arriving.Add(-r.charged)
-		r.charged = 0
-	}
 }
 
 func (r *request) deliver(part []byte) {
@@ -223,7 +199,7 @@ func (r *request) endBody() {
 	}
 	r.flow, r.onEnd, r.conn.deadline = bodyComplete, nil, never
 	if flow == bodyGathering {
-		r.refund()
+		r.stopGathering()
 		r.body = slices.Clip(r.gathered.bytes())
 		r.dispatch()
 		return
@@ -239,7 +215,7 @@ func (r *request) abandonsBody() bool {
 
 // abandonBody deals with a body that has outlasted its response.
 func (r *request) abandonBody() {
-	if r.refund(); r.abandonsBody() {
+	if r.stopGathering(); r.abandonsBody() {
 		r.w.last = true
 	} else {
 		r.conn.unwanted = int32(r.decoder.Announced())

@@ -8,7 +8,11 @@ import (
 // A buffer is pooled memory for a body. A nil buffer is empty.
 type buffer struct{ data []byte }
 
-const smallestBuffer = 4 << 10
+const (
+	smallestBuffer = 4 << 10
+	// trust is how many times what has arrived may be set aside for what is expected.
+	trust = 32
+)
 
 // spareBuffers[i] holds buffers of smallestBuffer << i bytes.
 var spareBuffers [bits.UintSize]sync.Pool
@@ -22,6 +26,8 @@ func (b *buffer) bytes() []byte {
 	return b.data
 }
 
+func (b *buffer) room() int { return cap(b.bytes()) - len(b.bytes()) }
+
 // grown returns a buffer with b's bytes and room for more. The caller may expect to reach a larger size,
 // but a client's promise alone earns no fresh memory: that stays in proportion to what has arrived.
 func (b *buffer) grown(more, expected int) *buffer {
@@ -29,7 +35,10 @@ func (b *buffer) grown(more, expected int) *buffer {
 	if b != nil && need <= cap(b.data) {
 		return b
 	}
-	class := bufferClass(max(need, min(expected, 32*min(need, 1<<25))))
+	for expected/trust > need {
+		expected /= trust // so that the last move, which is the largest, is small
+	}
+	class := bufferClass(max(need, expected))
 	larger, _ := spareBuffers[class].Get().(*buffer)
 	if larger == nil {
 		larger = &buffer{make([]byte, 0, smallestBuffer<<class)}

@@ -2,7 +2,6 @@ package httpd
 
 import (
 	"cmp"
-	"io"
 	"net/http"
 	"net/netip"
 	"os"
@@ -16,11 +15,13 @@ type transport interface {
 	Pause()
 	Resume()
 	Full() bool
+	Queued() int
 	AfterSent(func(error))
 	Close()
 	Abort()
 	OnEnd(func(rest []byte))
 	OnShutdown(func())
+	SetWriteTimeout(time.Duration)
 	LocalAddr() netip.AddrPort
 	RemoteAddr() netip.AddrPort
 }
@@ -40,7 +41,9 @@ type conn struct {
 	phase         phase
 	longHead      bool // the unfinished head is for a mounted handler, and past the loop's limit
 	busy          bool // within receive, which will notice a response that ends
-	held          bool // the stream is paused
+	held          bool // the stream is paused, or holds input that must be offered again
+	patient       bool // the stream has no write timeout, since the latest request was for a mounted handler
+	behind        backlog
 	watchesEnd    bool
 	watchesPanics bool
 	inputEnded    bool
@@ -68,8 +71,7 @@ var (
 const batchBytes = 16 << 10
 
 func (c *conn) receive(b []byte) (consumed int) {
-	c.shard.tick()
-	c.busy, c.shard.emitted, c.shard.batch = true, 0, c.shard.batch[:0]
+	c.enter()
 	for c.phase != gone {
 		var n int
 		switch rest := b[consumed:]; {
@@ -90,9 +92,19 @@ func (c *conn) receive(b []byte) (consumed int) {
 			break
 		}
 	}
+	c.exit()
+	return consumed
+}
+
+// enter and exit surround the work on a batch of input.
+func (c *conn) enter() {
+	c.shard.tick()
+	c.busy, c.shard.emitted, c.shard.batch = true, 0, c.shard.batch[:0]
+}
+
+func (c *conn) exit() {
 	c.flush()
 	c.busy = false
-	return consumed
 }
 
 // begin parses a head and starts its request.
@@ -106,6 +118,7 @@ func (c *conn) begin(b []byte) int {
 	}
 	r := s.spare
 	r.w.responseState = responseState{status: http.StatusOK}
+	seen := c.progress.Seen()
 	size, fault := c.parseHead(r, b)
 	switch {
 	case fault != nil:
@@ -113,13 +126,16 @@ func (c *conn) begin(b []byte) int {
 		c.close()
 		return 0
 	case size == 0:
-		if c.phase != readingHead {
+		if c.phase != readingHead || seen/strideBytes != c.progress.Seen()/strideBytes {
 			c.phase = readingHead
 			c.expireIn(s.HeaderTimeout)
 		}
 		return 0
 	}
-	r.conn = c
+	if r.conn = c; c.patient && r.endpoint.mode != mountedBody {
+		c.patient = false
+		c.stream.SetWriteTimeout(0)
+	}
 	c.current, c.phase, c.deadline = r, serving, never
 	if r.head.Length != 0 {
 		return size + r.beginBody(b[size:])
@@ -160,22 +176,13 @@ func (c *conn) awaitRequest(timeout time.Duration) {
 	c.expireIn(timeout)
 }
 
-// hold stops input that cannot be taken yet.
-func (c *conn) hold() {
-	c.held = true
-	c.stream.Pause()
-}
-
-func (c *conn) release() {
-	if c.held {
-		c.held = false
-		c.stream.Resume()
-	}
-}
-
 func (c *conn) expire() {
 	switch c.phase {
 	case awaitingRequest:
+		if c.stream.Queued() > 0 && !c.shard.draining { // the client is still taking its last response
+			c.expireIn(c.shard.IdleTimeout)
+			return
+		}
 		c.close()
 	case readingHead:
 		if c.stream.Full() { // it is the server that has stopped reading
@@ -186,6 +193,11 @@ func (c *conn) expire() {
 		c.close()
 	case serving:
 		switch w := &c.current.w; {
+		case c.behind == endBehind && !c.inputEnded:
+			c.current.noticeEnd()
+		case c.behind == floodBehind:
+			c.discardInput()
+		case c.inputEnded && c.current.visit != nil: // its context has ended, and the rest is up to the handler
 		case c.stream.Full():
 			c.expireIn(c.shard.BodyTimeout)
 		case c.inputEnded:
@@ -193,28 +205,6 @@ func (c *conn) expire() {
 		default:
 			w.fail(errTimeout, os.ErrDeadlineExceeded)
 		}
-	}
-}
-
-// endInput hears that the client has stopped sending. It may have left, or it may be waiting for the response.
-func (c *conn) endInput([]byte) {
-	c.inputEnded = true
-	c.shard.tick()
-	r := c.current
-	if r == nil {
-		c.close()
-		return
-	}
-	if r.cancel != nil {
-		r.cancel(ErrDisconnected)
-	}
-	switch {
-	case r.w.events:
-		r.w.fail(nil, ErrDisconnected)
-	case r.flow != bodyComplete:
-		r.w.fail(errBodyCutShort, io.ErrUnexpectedEOF)
-	case r.visit == nil:
-		c.expireIn(c.shard.IdleTimeout) // or a long poll that nobody answers would stay for ever
 	}
 }
 

@@ -22,6 +22,8 @@ func FuzzConnection(f *testing.F) {
 		post + "Content-Length: 2\r\nCookie: c=\"1\"\r\n\r\nab" + post + "Transfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nT: 1\r\n\r\n" + shortRequest,
 		"PUT /missing HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\nabcGET /a/../a HTTP/1.1\r\nHost: a\r\n\r\nCONNECT a:1 HTTP/1.1\r\nHost: a\r\n\r\n",
 		post + "Transfer-Encoding: chunked\r\n\r\n21\r\n" + strings.Repeat("a", 33) + "\r\nz",
+		post + "Transfer-Encoding: chunked\r\n\r\n21X",
+		post + "Transfer-Encoding: chunked\r\n\r\n21;a=\x00",
 		post + strings.Repeat("Long: header\r\n", 30),
 	} {
 		f.Add([]byte(seed), uint64(i))

@@ -92,7 +92,7 @@ func (r *request) conclude() {
 	}
 	switch {
 	case c.phase == gone:
-	case w.last || c.inputEnded || c.single:
+	case w.last || c.hasNoMoreInput() || c.single:
 		c.close()
 	default:
 		c.release()

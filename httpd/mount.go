@@ -43,12 +43,22 @@ func mount(h http.Handler) Handler {
 		if r.keep(); w.state != composing {
 			return
 		}
+		r.conn.bePatient()
 		v := &visit{response: w, handler: h, ctx: visitContext{r.handle().Context(), r.conn.describe()}}
 		v.writer.init(v)
 		if r.visit = v; r.head.Length != 0 {
 			v.body = newMountedReader(v)
 		}
 		go v.serve()
+	}
+}
+
+// bePatient lets the client stop reading for as long as it likes, as a paused video player does,
+// unless the user has chosen a WriteTimeout.
+func (c *conn) bePatient() {
+	if !c.patient && c.shard.ListenOptions.WriteTimeout == 0 {
+		c.patient = true
+		c.stream.SetWriteTimeout(-1)
 	}
 }
 

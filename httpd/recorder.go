@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/reactor"
@@ -52,12 +53,13 @@ type recorder struct {
 	conn           *conn
 	input, output  []byte
 	unsent         int
+	writeTimeout   time.Duration
 	paused, closed bool
 }
 
 func (rec *recorder) feed() {
-	for !rec.paused && !rec.closed && len(rec.input) > 0 {
-		rec.input = rec.input[rec.conn.receive(rec.input):]
+	for n := -1; n != 0 && !rec.paused && !rec.closed && len(rec.input) > 0; rec.input = rec.input[n:] {
+		n = rec.conn.receive(rec.input)
 	}
 }
 
@@ -81,6 +83,8 @@ func (rec *recorder) Resume() {
 // Full holds now and then, so that a writer that stops only for back-pressure does stop.
 func (rec *recorder) Full() bool { return rec.unsent >= maxHeldBack }
 
+func (rec *recorder) Queued() int { return 0 }
+
 func (rec *recorder) AfterSent(done func(error)) {
 	rec.loop.SetImmediate(func() {
 		rec.unsent = 0
@@ -101,6 +105,8 @@ func (rec *recorder) Close() {
 func (rec *recorder) Abort()         { rec.Close() }
 func (*recorder) OnEnd(func([]byte)) {}
 func (*recorder) OnShutdown(func())  {}
+
+func (rec *recorder) SetWriteTimeout(timeout time.Duration) { rec.writeTimeout = timeout }
 
 // These addresses are reserved for documentation. The client's is the one that httptest uses.
 func (rec *recorder) RemoteAddr() netip.AddrPort { return rec.address("192.0.2.1:1234") }

@@ -40,8 +40,9 @@ type request struct {
 	decoded []byte // holds unescaped values while the request is lent
 	storage []byte // holds text once the received bytes are gone
 	inbound
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	onLanded func(int) // landed, bound once
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 
 	firstFields [8]http1.Field
 }

@@ -144,7 +144,7 @@ func (w *response) appendHead(out []byte, contentType string, length int64) []by
 	if r.isMethod(http.MethodConnect) || w.status == http.StatusSwitchingProtocols {
 		w.last = true // the client may take the connection for a tunnel
 	}
-	if w.last = w.last || r.head.Close || h.Close || s.draining; w.last {
+	if w.last = w.last || r.head.Close || h.Close || s.draining || r.conn.behind == discardedBehind; w.last {
 		out = append(out, "Connection: close\r\n"...)
 	} else if r.head.Old {
 		out = append(out, "Connection: keep-alive\r\n"...)

@@ -26,6 +26,7 @@ import (
 // Options configure a server. A field that is zero takes its default, and a negative timeout is none.
 type Options struct {
 	// ListenOptions hold TLS, the limit on connections, and WriteTimeout, which cuts off a client that stops reading.
+	// A mounted handler's client is cut off only if WriteTimeout is set.
 	ListenOptions net.ListenOptions
 	// MaxHeaderBytes bounds a request's line and headers together (431), and its trailers. The default is 64 KiB.
 	// A mounted handler's requests may have net/http's 1 MiB, if that is more.
@@ -35,7 +36,7 @@ type Options struct {
 	// MaxArrivingBytes bounds what the server holds of all such bodies while they arrive (503). The first 64 KiB
 	// of each is not counted, so small requests are still served. The default is 1 GiB, or MaxBodyBytes if that is more.
 	MaxArrivingBytes int
-	// HeaderTimeout bounds the time from a request's first byte to the end of its headers (408),
+	// HeaderTimeout bounds the time from a request's first byte to the end of its headers, or to each 16 KiB of long ones (408),
 	// and a new connection's silence. The default is 10 s.
 	HeaderTimeout time.Duration
 	// BodyTimeout bounds the wait for each 16 KiB of a buffered body, and for any more of a streamed one (408).

@@ -57,7 +57,7 @@ func (w *response) handOver() (*net.Stream, error) {
 		w.finish(nil)
 		return nil, errors.ErrUnsupported
 	}
-	if c.inputEnded { // the stream reports that only once
+	if c.hasNoMoreInput() { // the stream reports its end only once
 		w.finish(ErrDisconnected)
 		return nil, ErrDisconnected
 	}

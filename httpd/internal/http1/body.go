@@ -51,7 +51,25 @@ func (d *Body) Done() bool { return d.state == bodyDone || d.state == atTrailers
 func (d *Body) AtTrailers() bool { return d.state == atTrailers }
 
 // Announced returns how many more bytes of data the client has promised so far.
-func (d *Body) Announced() int64 { return d.remaining }
+// A chunk's size counts only once its line has ended, since that may yet prove malformed.
+func (d *Body) Announced() int64 {
+	if d.state != inPlainBody && d.state != inData {
+		return 0
+	}
+	return d.remaining
+}
+
+// Skip notes that n of the announced bytes have been taken elsewhere.
+func (d *Body) Skip(n int) {
+	d.excess -= int32(min(n, int(d.excess)))
+	if d.remaining -= int64(n); d.remaining == 0 {
+		if d.state == inData {
+			d.state = atDataCR
+		} else {
+			d.state = bodyDone
+		}
+	}
+}
 
 // Next consumes n bytes of b and returns the data among them, which is a part of b.
 // It consumes something unless b is empty or the body is done.
@@ -59,14 +77,7 @@ func (d *Body) Next(b []byte) (data []byte, n int, fault *Fault) {
 	for ; n < len(b) && !d.Done(); n++ {
 		if d.state == inPlainBody || d.state == inData {
 			size := int(min(d.remaining, int64(len(b)-n)))
-			d.excess -= int32(min(size, int(d.excess)))
-			if d.remaining -= int64(size); d.remaining == 0 {
-				if d.state == inData {
-					d.state = atDataCR
-				} else {
-					d.state = bodyDone
-				}
-			}
+			d.Skip(size)
 			return b[n : n+size : n+size], n + size, nil
 		}
 		if d.state >= atName {

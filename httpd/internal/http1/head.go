@@ -38,6 +38,9 @@ type Progress struct {
 	scanned uint32 // no LF lies between line and here
 }
 
+// Seen returns how many bytes of the unfinished head have been looked at.
+func (p *Progress) Seen() int { return int(p.scanned) }
+
 // Parse reads the head at the start of b and returns its size. It returns zero for an unfinished head:
 // call it again with the same Progress and a longer b. A line is judged once its LF has arrived.
 func (h *Head) Parse(b []byte, p *Progress, limit int) (int, *Fault) {
