@@ -74,25 +74,24 @@ type Stream struct {
 
 // coldState is what most streams never need.
 type coldState struct {
-	onConnect    func(*loop.Scope, error)
-	state        any
-	onEnd        func([]byte)
-	onDrain      func()
-	onShutdown   func()
-	onPanic      func(*reactor.PanicError)
-	ending       *ending
-	sent         int64 // bytes that have left since this was made
-	marks        *markQueue
-	replies      *replyQueue
-	idle         *idleWatch
-	watch        *outputWatch
-	remote       *remote
-	landing      *landing
-	transform    *transformer
-	client       *netip.AddrPort // as a trusted proxy gave it
-	writeTimeout time.Duration
-	readLimit    int32
-	withheld     int32 // bytes that wait behind a reply or for the transform
+	onConnect  func(*loop.Scope, error)
+	state      any
+	onEnd      func([]byte)
+	onDrain    func()
+	onShutdown func()
+	onPanic    func(*reactor.PanicError)
+	ending     *ending
+	sent       int64 // bytes that have left since this was made
+	marks      *markQueue
+	replies    *replyQueue
+	idle       *idleWatch
+	watch      *outputWatch
+	remote     *remote
+	landing    *landing
+	transform  *transformer
+	client     *netip.AddrPort // as a trusted proxy gave it
+	readLimit  int32
+	withheld   int32 // bytes that wait behind a reply or for the transform
 }
 
 func (s *Stream) is(oneOf streamFlags) bool { return s.flags&oneOf != 0 }

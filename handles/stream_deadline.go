@@ -75,6 +75,7 @@ func (s *Stream) heard() {
 type outputWatch struct {
 	timer          loop.Timer
 	stream         *Stream
+	timeout        time.Duration // from SetWriteTimeout
 	progressAt     time.Duration
 	sent           int64
 	unacknowledged int
@@ -83,12 +84,17 @@ type outputWatch struct {
 	rounds         int // of lingering, with nothing left to deliver
 }
 
-func (s *Stream) startWatch(period time.Duration) {
+func (s *Stream) outputWatch() *outputWatch {
 	w := s.warm().watch
 	if w == nil {
 		w = &outputWatch{stream: s}
 		w.timer.Value, s.cold.watch = w, w
 	}
+	return w
+}
+
+func (s *Stream) startWatch(period time.Duration) {
+	w := s.outputWatch()
 	w.progressAt, w.sent, w.heard = s.origin.core.Clock(), s.cold.sent, false
 	s.origin.core.StartTimer(&w.timer, period)
 }
@@ -96,14 +102,14 @@ func (s *Stream) startWatch(period time.Duration) {
 // SetWriteTimeout replaces StreamOptions.WriteTimeout for this stream. Zero restores that, and a negative one is none.
 func (s *Stream) SetWriteTimeout(timeout time.Duration) {
 	s.checkOwner()
-	if s.warm().writeTimeout = timeout; s.queued > 0 {
+	if s.outputWatch().timeout = timeout; s.queued > 0 {
 		s.watchOutput()
 	}
 }
 
 func (s *Stream) writeTimeout() time.Duration {
-	if s.cold != nil && s.cold.writeTimeout != 0 {
-		return s.cold.writeTimeout
+	if s.cold != nil && s.cold.watch != nil && s.cold.watch.timeout != 0 {
+		return s.cold.watch.timeout
 	}
 	return s.origin.WriteTimeout
 }

@@ -109,3 +109,24 @@ func TestSlowButHonestClientsOfAMountedHandler(t *testing.T) {
 		pausing.expect(200, "ab")
 	})
 }
+
+func TestAStreamsOwnWriteTimeout(t *testing.T) {
+	eachSite(t, func(s *site) {
+		s.options.ListenOptions.WriteTimeout = 50 * time.Millisecond
+		body, causes := make([]byte, 24<<20), make(chan error, 2)
+		s.Handle("GET /{timeout}", func(w httpd.Response, r httpd.Request) {
+			timeout, _ := time.ParseDuration(string(r.Param("timeout")))
+			stream, err := w.Upgrade("a")
+			s.WantError(err, nil)
+			stream.OnClose(func(err error) { causes <- err })
+			stream.Write(body)
+			stream.SetWriteTimeout(timeout)
+			stream.Close()
+		})
+		patient := s.dial(request("GET /-1s", "Connection: upgrade", "Upgrade: a"))
+		patient.expect(101, "")
+		s.dial(request("GET /200ms", "Connection: upgrade", "Upgrade: a"))
+		s.WantError(looptest.Await(s, causes), handles.ErrWriteTimeout)
+		s.equal(len(s.readAll(patient.input)), len(body))
+	})
+}
