@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -81,11 +82,16 @@ return
 	}
 }
 
-// goTool returns a run of the go command in a directory of the repository, or skips the test where there is none.
+// goTool returns the output of the go command in a directory of the repository, or skips the test where there is none.
 func goTool(t *testing.T, dir string, args ...string) []byte {
 	t.Helper()
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skip(err)
+	}
+	if os.Getenv("GOARCH") != "" {
+		if host, _ := exec.Command("go", "env", "GOHOSTARCH").Output(); strings.TrimSpace(string(host)) != runtime.GOARCH {
+			t.Skip("the manual is the same for every processor")
+		}
 	}
 	var stderr bytes.Buffer
 	cmd := exec.Command("go", args...)

@@ -23,7 +23,7 @@ var knownPackages = []string{
 	module + "actor", module + "fs", module + "handles", module + "httpd", module + "httpd/monitor",
 	module + "httpd/websocket", module + "net", module + "pool", module + "reactor", module + "requests",
 	module + "requests/crypto", module + "requests/zlib", module + "sim",
-	"bufio", "bytes", "context", "crypto/sha256", "crypto/tls", "encoding/binary", "encoding/json", "errors", "fmt",
-	"image", "image/png", "io", "log", "net/http", "net/http/httptest", "net/netip", "os", "slices", "strconv",
+	"bufio", "bytes", "context", "crypto/pbkdf2", "crypto/sha256", "crypto/tls", "encoding/binary", "encoding/json", "errors", "fmt",
+	"image", "image/png", "io", "log", "net/http", "net/http/httptest", "net/netip", "os", "os/signal", "slices", "strconv",
 	"strings", "sync", "sync/atomic", "syscall", "testing", "time", "go.uber.org/zap",
 }
