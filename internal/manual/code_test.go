@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -105,7 +106,7 @@ func goTool(t *testing.T, dir string, args ...string) []byte {
 
 // compile type-checks the pages' blocks against the compiled packages of the module in dir.
 func compile(t *testing.T, dir string, pages ...page) (faults []string, blocks int) {
-	args := append([]string{"list", "-e", "-export", "-f", "{{.ImportPath}}\t{{.Export}}\t{{.Dir}}\t{{printf `%q` (print .Error .DepsErrors)}}"}, knownPackages...)
+	args := []string{"list", "-e", "-export", "-f", "{{.ImportPath}}\t{{.Export}}\t{{.Dir}}\t{{printf `%q` (print .Error .DepsErrors)}}"}
 	for _, p := range pages {
 		args = append(args, p.imports()...)
 	}
@@ -135,14 +136,22 @@ func compile(t *testing.T, dir string, pages ...page) (faults []string, blocks i
 	return faults, blocks
 }
 
+var word = regexp.MustCompile(`\w+`)
+
+// imports returns the packages that the page's blocks import, or may use without importing. Only those are built.
 func (p page) imports() (paths []string) {
 	for _, b := range p.blocks {
-		file, _ := parser.ParseFile(token.NewFileSet(), "", b.source(p.name, nil), parser.ImportsOnly)
+		names := word.FindAllString(b.code+b.hidden, -1)
+		for _, name := range names {
+			names = append(names, word.FindAllString(knownVariables[name], -1)...)
+		}
+		file, _ := parser.ParseFile(token.NewFileSet(), "", b.source(p.name, names), parser.ImportsOnly)
 		for _, spec := range file.Imports {
 			paths = append(paths, strings.Trim(spec.Path.Value, "\"`"))
 		}
 	}
-	return paths
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // check compiles a block again and again, adding the known names that it lacks, until none would help.
