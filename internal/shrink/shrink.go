@@ -5,14 +5,16 @@ package shrink
 import "maps"
 
 const (
-	// kept is how many entries are not worth giving back, so that ordinary ups and downs allocate nothing.
-	kept  = 1024
+	// So many entries are not worth giving back, and with them ordinary ups and downs allocate nothing.
+	keptInSlice = 4096
+	keptInMap   = 1024
+
 	slack = 16
 )
 
 // Slice returns s, or a copy if s has far more room than it uses.
 func Slice[S ~[]E, E any](s S) S {
-	if cap(s) <= max(kept, slack*len(s)) {
+	if cap(s) <= max(keptInSlice, slack*len(s)) {
 		return s
 	}
 	return append(make(S, 0, 2*len(s)), s...)
@@ -45,7 +47,7 @@ func (m *Map[K, V]) Set(key K, value V) {
 // Delete removes a key's entry, if it has one.
 func (m *Map[K, V]) Delete(key K) {
 	delete(m.entries, key)
-	if m.peak > max(kept, slack*len(m.entries)) {
+	if m.peak > max(keptInMap, slack*len(m.entries)) {
 		// Not maps.Clone, which copies the room too.
 		m.entries, m.peak = maps.Collect(maps.All(m.entries)), len(m.entries)
 	}

@@ -16,7 +16,7 @@ func TestSliceKeepsItsItemsAndLittleRoom(t *testing.T) {
 		if s = Slice(s[:len(s)-1]); cap(s) != before {
 			copied += len(s)
 		}
-		if s[len(s)-1] != len(s)-1 || cap(s) > max(kept, slack*len(s)) {
+		if s[len(s)-1] != len(s)-1 || cap(s) > max(keptInSlice, slack*len(s)) {
 			t.Fatalf("%d items end in %d, and have room for %d", len(s), s[len(s)-1], cap(s))
 		}
 	}
