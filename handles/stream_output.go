@@ -253,6 +253,9 @@ func (e *streamEvents) Sent(n int, err error) {
 
 // settleOutput tells those who wait for output to leave. It runs callbacks, so it is never called from one.
 func (s *Stream) settleOutput() {
+	if s.heldByLoan() {
+		return
+	}
 	if s.is(transferring) {
 		s.advanceTransfer()
 	}

@@ -22,12 +22,14 @@ var connBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // and shutdown callbacks; unconsumed input is read first. Any goroutine but a loop's may use the result,
 // which also has the CloseWrite of a [net.TCPConn] and, after a TLS handshake, the ConnectionState of a [tls.Conn].
 //
-// Write returns once the bytes are queued, and Close sends what is queued. The stream's limits and timeouts still hold.
+// Close sends whatever Write has taken. The stream's timeouts still hold, and it may be closed, but it must not be
+// written to, paused or moved: on Unix a busy connection's socket is lent to Go's own poller.
 // At shutdown it stays open until it is closed or the drain times out, unless OnShutdown is called afterwards.
 func StdConn(s *Stream) net.Conn {
 	p := handles.Plumbing(s)
 	c := &conn{stream: s, core: loop.Of(s.Loop()), window: p.HighWater(), local: s.LocalAddr(), remote: s.RemoteAddr()}
 	c.in.changed.L, c.out.changed.L, c.parcel.Task = &c.mu, &c.mu, (*connEvents)(c)
+	c.patience = crossingsBeforeLoan
 	if p.EndReported() {
 		c.in.err = io.EOF
 	}
@@ -57,17 +59,18 @@ func (c *encryptedConn) ConnectionState() tls.ConnectionState { return c.state }
 
 // conn is the goroutines' side of a stream.
 type conn struct {
-	stream        *Stream
-	core          *loop.Core
-	window        int // how much may wait in each direction
-	local, remote netip.AddrPort
-	writing       sync.Mutex // keeps each Write in one piece
+	stream           *Stream
+	core             *loop.Core
+	window           int // how much may wait in each direction
+	local, remote    netip.AddrPort
+	reading, writing sync.Mutex // one call at a time each way, which keeps each Write in one piece
 
 	mu               sync.Mutex // guards the rest; held only for a copy
 	in, out          direction
 	closed, sendsFIN bool
 	posted           bool
 	parcel           loop.Parcel
+	borrowing
 }
 
 // direction is the bytes on their way from the loop to a reader, or from a writer to the loop.
@@ -105,7 +108,7 @@ func (c *conn) interruption(d *direction) error {
 	switch {
 	case c.closed:
 		return ErrClosed
-	case d.expired:
+	case d.expired, c.phase == lent && !d.deadline.IsZero() && time.Until(d.deadline) <= 0:
 		return os.ErrDeadlineExceeded
 	}
 	return nil
@@ -116,6 +119,14 @@ func (c *conn) wrap(op string, err error) error {
 		return err
 	}
 	return &net.OpError{Op: op, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
+}
+
+// post is unlockAndPost for rare events, which can afford to wake the loop under the lock.
+func (c *conn) post() {
+	if !c.posted {
+		c.posted = true
+		c.core.Deliver(&c.parcel)
+	}
 }
 
 // unlockAndPost asks the loop to look at the conn. A loop that has closed has closed the stream too.
@@ -129,10 +140,17 @@ func (c *conn) unlockAndPost() {
 }
 
 func (c *conn) Read(b []byte) (int, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
 	in := &c.in
 	c.mu.Lock()
 	for in.waiting == nil && in.err == nil && len(b) > 0 && c.interruption(in) == nil {
-		in.changed.Wait()
+		if c.phase != lent {
+			in.changed.Wait()
+		} else if n := c.callDirect(in, b); n > 0 {
+			c.mu.Unlock()
+			return n, nil
+		}
 	}
 	err := c.interruption(in)
 	if err == nil && in.waiting == nil && len(b) > 0 {
@@ -158,22 +176,29 @@ func (c *conn) Read(b []byte) (int, error) {
 func (c *conn) Write(b []byte) (n int, err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	for out := &c.out; ; {
-		c.mu.Lock()
-		for out.len() >= c.window && out.err == nil && c.interruption(out) == nil {
+	out := &c.out
+	c.mu.Lock()
+	for err = cmp.Or(c.interruption(out), out.err); err == nil && n < len(b); {
+		switch {
+		case c.phase == lent:
+			n += c.callDirect(out, b[n:])
+		case c.phase != onLoop || out.len() >= c.window:
 			out.changed.Wait()
+		default:
+			piece := b[n:min(len(b), n+c.window-out.len())]
+			out.put(piece)
+			c.unlockAndPost()
+			if n += len(piece); n == len(b) {
+				return n, nil
+			}
+			c.mu.Lock()
 		}
-		if err = cmp.Or(c.interruption(out), out.err); err != nil || len(b) == 0 {
-			c.mu.Unlock()
-			return n, c.wrap("write", err)
-		}
-		piece := b[n:min(len(b), n+c.window-out.len())]
-		out.put(piece)
-		c.unlockAndPost()
-		if n += len(piece); n == len(b) {
-			return n, nil
+		if n < len(b) {
+			err = cmp.Or(c.interruption(out), out.err)
 		}
 	}
+	c.mu.Unlock()
+	return n, c.wrap("write", err)
 }
 
 // CloseWrite sends what was written, and then the end of the stream.
@@ -188,6 +213,7 @@ func (c *conn) end(how *bool) error {
 		return c.wrap("close", ErrClosed)
 	}
 	*how, c.out.err = true, cmp.Or(c.out.err, ErrClosed)
+	c.recall()
 	if c.closed {
 		c.setDeadline(&c.in, time.Time{})
 		c.setDeadline(&c.out, time.Time{})
@@ -219,16 +245,23 @@ func (c *conn) setDeadlines(t time.Time, directions ...*direction) error {
 
 func (c *conn) setDeadline(d *direction, t time.Time) {
 	d.deadline, d.expired = t, false
-	if t.IsZero() {
+	var left time.Duration
+	if !t.IsZero() {
+		left = time.Until(t)
+		d.expired = left <= 0
+	}
+	if c.phase == lent && d == &c.in {
+		_ = c.loan.SetReadDeadline(t) // it fails only after Return
+	} else if c.phase == lent {
+		_ = c.loan.SetWriteDeadline(t)
+	}
+	switch {
+	case d.expired:
+		d.changed.Broadcast()
+	case t.IsZero() || c.phase == lent:
 		if d.timer != nil {
 			d.timer.Stop()
 		}
-		return
-	}
-	switch left := time.Until(t); {
-	case left <= 0:
-		d.expired = true
-		d.changed.Broadcast()
 	case d.timer != nil:
 		d.timer.Reset(left)
 	default:

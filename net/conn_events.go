@@ -14,6 +14,7 @@ func (e *connEvents) Run() {
 	e.mu.Lock()
 	e.posted = false
 	e.mu.Unlock()
+	e.returnLoan()
 	e.catchUp()
 }
 
@@ -27,7 +28,10 @@ func (e *connEvents) catchUp() {
 	if !e.out.held {
 		output, e.out.waiting = e.out.waiting, nil
 	}
-	flushed, closed, sendsFIN := e.out.waiting == nil, e.closed, e.sendsFIN
+	if output != nil {
+		e.crossed()
+	}
+	flushed, closed, sendsFIN, borrows := e.out.waiting == nil, e.closed, e.sendsFIN, e.phase == flushing
 	e.mu.Unlock()
 
 	if resume || closed { // a peer that writes before it reads must not hold up the last of the output
@@ -41,6 +45,10 @@ func (e *connEvents) catchUp() {
 		s.Close()
 	} else if flushed && sendsFIN {
 		s.CloseWrite()
+	}
+	if flushed && borrows && !e.awaitsFlush {
+		e.awaitsFlush = true
+		s.AfterSent(e.askForLoan)
 	}
 }
 
@@ -67,6 +75,9 @@ func (e *connEvents) received(b []byte) int {
 		if e.in.len() >= e.window {
 			e.in.held = true
 			e.stream.Pause()
+		}
+		if e.crossed() {
+			(*conn)(e).post()
 		}
 	}
 	e.mu.Unlock()

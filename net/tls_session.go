@@ -33,15 +33,17 @@ var tlsHubs = reactor.NewLocal(func(l *reactor.Loop) *tlsHub {
 	return hub
 })
 
-// session is the link.Transform for TLS. Once the handshake is over, it runs on the loop alone.
+// session is the link.Transform for TLS. Once the handshake is over, it runs on the loop alone, unless it is lent.
 type session struct {
 	conn          *tls.Conn
 	stream        *Stream
 	link          link.Link
 	hub           *tlsHub
-	handshake     *handshake // nil once it has succeeded
-	wire          []byte     // what conn has yet to read
+	handshake     *handshake   // nil once it has succeeded
+	wire          []byte       // what conn has yet to read
+	lent          *lentSession // nil while it runs on the loop
 	records       recordCursor
+	buffered      bool // conn may hold input from a loan
 	inputOver     bool
 	outputOver    bool
 	local, remote netip.AddrPort
@@ -55,7 +57,7 @@ func (t *session) Decode(wire []byte) {
 		t.handshake.take(wire)
 		return
 	}
-	for t.wire = wire; len(t.wire) > 0 && !t.inputOver; {
+	for t.wire = wire; t.hasInput() && !t.inputOver; {
 		var n int
 		var err error
 		// A client's session cache is user's code, and is called from here.
@@ -70,15 +72,17 @@ func (t *session) Decode(wire []byte) {
 	t.wire = nil
 }
 
+func (t *session) hasInput() bool { return len(t.wire) > 0 || t.buffered }
+
 // decrypt leaves nothing readable inside conn: the transport gives it one record at a time, and each Read has room for one.
 func (t *session) decrypt(plain []byte) (n int, err error) {
-	for len(t.wire) > 0 && len(plain)-n >= maxPlaintext && err == nil {
+	for t.hasInput() && len(plain)-n >= maxPlaintext && err == nil {
 		var more int
 		more, err = t.conn.Read(plain[n:])
 		n += more
 	}
 	if err == (noInput{}) { //nolint:errorlint // never wrapped
-		err = nil
+		err, t.buffered = nil, false
 	}
 	return n, err
 }
@@ -149,6 +153,9 @@ type transport session
 // Read stops at the end of a record. Crypto/tls never shrinks its input buffer, and doubles it
 // if a record starts part of the way in.
 func (t *transport) Read(b []byte) (int, error) {
+	if t.lent != nil {
+		return t.lent.receive(b)
+	}
 	if len(t.wire) == 0 {
 		if t.handshake == nil {
 			return 0, noInput{}
@@ -168,6 +175,8 @@ func (t *transport) Write(b []byte) (int, error) {
 	case t.handshake != nil:
 		t.handshake.output = append(t.handshake.output, b...)
 	case t.outputOver: // the answer to a key update cannot follow the FIN
+	case t.lent != nil:
+		t.lent.send(b)
 	case hub.gathering:
 		if hub.gathered = append(hub.gathered, b...); len(hub.gathered) >= 2*batchBytes {
 			(*session)(t).transmitGathered()

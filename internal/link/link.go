@@ -39,6 +39,9 @@ type Plumbing interface {
 	ReserveFile(offset, length int64, done func(error)) (supply func(*os.File, error))
 	// SetClient replaces the stream's remote address.
 	SetClient(addr netip.AddrPort)
+	// Lend offers the socket to goroutines, and reports whether Granted will follow, as a Task does.
+	// It refuses unless the stream holds no bytes, and always on Windows and in a simulation.
+	Lend(to Borrower) bool
 	// Abort resets the connection, with a cause.
 	Abort(cause error)
 	// Finished reports whether all I/O has ended.
