@@ -101,7 +101,7 @@ func (s *Stream) footprint() int {
 	if s.is(finished) {
 		return 0
 	}
-	return s.input.Cap() + s.output.Cap() + s.unsent() - int(s.queued)
+	return s.input.Cap() + s.output.Cap() + s.unsent() - int(s.queued) + s.transit()
 }
 
 // largest returns the fewest holders that together hold the given number of bytes.

@@ -1,15 +1,18 @@
 package handles
 
 import (
-	"bytes"
 	"context"
 	"sync/atomic"
 
 	"github.com/gyre/gyre/internal/loop"
 )
 
-// parcelCost is charged for each write in transit, so that tiny ones are bounded too.
-const parcelCost = 96
+const (
+	// parcelCost is charged for each write in transit, so that tiny ones are bounded too.
+	parcelCost = 96
+	// transitStep is the unit in which a stream's writes in transit count towards the group's total, which all threads share.
+	transitStep = 16 << 10
+)
 
 // Reference lets any goroutine write to or close a stream. References to one stream are equal, and can never reach
 // another. One goroutine's calls take effect in order, among its Posts too. The zero value is a closed stream.
@@ -17,6 +20,8 @@ type Reference struct{ remote *remote }
 
 type remote struct {
 	stream    *Stream
+	core      *loop.Core
+	limit     int64
 	inTransit atomic.Int64
 	refusing  atomic.Bool // the stream takes no more writes, or has been asked to close
 	// Each of these is sent to the loop once.
@@ -27,7 +32,7 @@ type remote struct {
 func (s *Stream) Reference() Reference {
 	s.checkOwner()
 	if s.warm().remote == nil {
-		s.cold.remote = &remote{stream: s}
+		s.cold.remote = &remote{stream: s, core: s.origin.core, limit: int64(s.origin.WriteLimit)}
 		s.cold.remote.refusing.Store(s.is(outputEnded))
 	}
 	return Reference{s.cold.remote}
@@ -39,90 +44,121 @@ func (r *remote) refuse() {
 	}
 }
 
-type remoteWrite struct {
-	loop.Parcel
-	remote *remote
-	bytes  []byte
-	result chan error // nil unless the writer waits
-}
-
-func (w *remoteWrite) Run() {
-	s := w.remote.stream
-	w.remote.inTransit.Add(-int64(len(w.bytes) + parcelCost))
-	_, err := s.Write(w.bytes)
-	switch {
-	case w.result == nil:
-	case err != nil || !s.Full():
-		w.result <- err
-	default:
-		s.AfterSent(func(err error) { w.result <- err })
-	}
-}
-
 // Write copies b and sends it to the stream. It never blocks. It returns [ErrClosed] once the stream is known to have closed.
 // If more than the stream's WriteLimit is on its way to the loop, it aborts the stream and returns [ErrWriteLimit].
+// What is on its way also counts towards the group's MemoryBudget.
 func (r Reference) Write(b []byte) (int, error) {
-	if err := r.send(b, nil); err != nil {
+	w, err := r.prepare(b, true)
+	if err != nil {
 		return 0, err
+	}
+	if !r.deliver(w) {
+		return 0, ErrClosed
 	}
 	return len(b), nil
 }
 
 // WriteWait is Write with back-pressure: it returns once the stream has taken b and is not Full, or with the reason why not.
-// If ctx ends first, b is still sent. Any goroutine but a loop's may call it.
+// A large b is not copied on its way. If ctx ends first, b is still sent. Any goroutine but a loop's may call it.
 func (r Reference) WriteWait(ctx context.Context, b []byte) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	result := make(chan error, 1)
-	if err := r.send(b, result); err != nil {
+	w, err := r.prepare(b, len(b) < directBytes)
+	if err != nil {
 		return err
 	}
+	waiter := &writeWaiter{result: make(chan error, 1)}
+	if len(b) >= directBytes {
+		waiter.lent = b
+	}
+	if w.waiter = waiter; !r.deliver(w) {
+		return ErrClosed
+	}
 	select {
-	case err := <-result:
+	case err := <-waiter.result:
 		return err
 	case <-ctx.Done():
+		waiter.leave()
 		return context.Cause(ctx)
 	}
 }
 
-func (r Reference) send(b []byte, result chan error) error {
+func (r Reference) prepare(b []byte, copied bool) (*remoteWrite, error) {
 	if r.remote == nil || r.remote.refusing.Load() {
-		return ErrClosed
+		return nil, ErrClosed
 	}
 	if err := r.charge(len(b)); err != nil {
-		return err
+		return nil, err
 	}
-	w := &remoteWrite{remote: r.remote, bytes: bytes.Clone(b), result: result}
-	if w.Task = w; !r.remote.stream.origin.core.Deliver(&w.Parcel) {
-		return ErrClosed
+	size := len(b)
+	if !copied {
+		b = nil
 	}
-	return nil
+	w := newRemoteWrite(b)
+	w.remote, w.size = r.remote, size
+	return w, nil
 }
 
-func (r Reference) charge(size int) error {
-	if r.remote.inTransit.Add(int64(size)+parcelCost) > int64(r.remote.stream.origin.WriteLimit)+parcelCost {
-		r.abort(ErrWriteLimit)
-		return ErrWriteLimit
+func (r Reference) deliver(w *remoteWrite) bool {
+	size := w.size
+	delivered := r.remote.core.Deliver(&w.Parcel)
+	if !delivered {
+		r.remote.discharge(size)
 	}
-	return nil
+	return delivered
+}
+
+// charge makes room for so many bytes on their way to the loop, or aborts the stream.
+func (r Reference) charge(size int) (err error) {
+	switch held, total := r.remote.count(int64(size) + parcelCost); {
+	case held > r.remote.limit+parcelCost:
+		err = ErrWriteLimit
+	case total-r.remote.core.Budget > r.remote.core.Budget/2: // the loops have had their chance to choose who goes
+		err = ErrMemoryBudget
+	default:
+		return nil
+	}
+	r.remote.discharge(size)
+	r.abort(err)
+	return err
+}
+
+func (r *remote) discharge(size int) { r.count(-int64(size) - parcelCost) }
+
+// count returns what the stream has in transit and, if that has changed the group's total, the total.
+func (r *remote) count(change int64) (held, total int64) {
+	held = r.inTransit.Add(change)
+	if steps := held/transitStep - (held-change)/transitStep; steps != 0 {
+		total = r.core.Buffered.Add(steps * transitStep)
+	}
+	return held, total
+}
+
+// transit returns how much of the group's total is on its way to the stream.
+func (s *Stream) transit() int {
+	if s.cold == nil || s.cold.remote == nil {
+		return 0
+	}
+	return int(s.cold.remote.inTransit.Load() / transitStep * transitStep)
 }
 
 // Post runs fn on the stream's loop and in its scope, even if the stream has closed meanwhile. It never blocks.
 // It counts as a small write against WriteLimit. If it returns an error, fn will not run.
 func (r Reference) Post(fn func(*Stream)) error {
-	if r.remote == nil || !r.remote.stream.origin.core.TakesPosts() {
+	if r.remote == nil || !r.remote.core.TakesPosts() {
 		return ErrClosed
 	}
 	if err := r.charge(0); err != nil {
 		return err
 	}
 	s := r.remote.stream
-	delivered := s.origin.core.DeliverFunc(func() {
-		r.remote.inTransit.Add(-parcelCost)
+	delivered := r.remote.core.DeliverFunc(func() {
+		r.remote.discharge(0)
 		s.handle.Call(func() { fn(s) })
 	})
 	if !delivered {
+		r.remote.discharge(0)
 		return ErrClosed
 	}
 	return nil
@@ -132,7 +168,7 @@ func (r Reference) Post(fn func(*Stream)) error {
 func (r Reference) Close() {
 	if r.remote != nil && r.remote.closed.CompareAndSwap(false, true) {
 		r.remote.refuse()
-		r.remote.stream.origin.core.DeliverFunc(r.remote.stream.Close)
+		r.remote.core.DeliverFunc(r.remote.stream.Close)
 	}
 }
 
@@ -142,6 +178,6 @@ func (r Reference) Abort() { r.abort(ErrAborted) }
 func (r Reference) abort(cause error) {
 	if r.remote != nil && r.remote.aborted.CompareAndSwap(false, true) {
 		r.remote.refuse()
-		r.remote.stream.origin.core.DeliverFunc(func() { r.remote.stream.abort(cause) })
+		r.remote.core.DeliverFunc(func() { r.remote.stream.abort(cause) })
 	}
 }

@@ -164,7 +164,7 @@ func TestLentConnIsAbortedWhenTheDrainTimesOut(t *testing.T) {
 func TestBytesSurviveASocketThatChangesHands(t *testing.T) {
 	eachBusyPair(t, net.StreamOptions{}, func(t *looptest.Env, p busyPair) {
 		data, random := looptest.Noise(2, 4<<20), rand.New(rand.NewPCG(3, 4))
-		go func() { _, _ = io.Copy(p.client, p.client) }()
+		go func() { _, _ = io.Copy(struct{ io.Writer }{p.client}, smallReads{p.client}) }()
 		echoed := make(chan []byte)
 		go func() {
 			b := make([]byte, len(data))
