@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"go.uber.org/zap"
 
@@ -72,6 +73,10 @@ func (s *Stream) Export(done func(socket *os.File, unread []byte, err error)) {
 	fail := func(err error) {
 		c.Defer(loop.TaskFunc(func() { c.Call(scope, func() { done(nil, nil, err) }) }))
 	}
+	if s.simulated() != nil {
+		fail(fmt.Errorf("gyre: a simulated connection is no file: %w", errors.ErrUnsupported))
+		return
+	}
 	err := s.depart(func(d *departure) {
 		if s.origin.release(); d.fault != nil {
 			s.origin.network.Close(d.fd)
@@ -96,7 +101,7 @@ func (s *Stream) depart(gone func(*departure)) error {
 	switch {
 	case s.is(outputEnded):
 		return ErrClosed
-	case !movable || !s.isSocket() || s.is(transformed) || s.origin.MaxFiles > 0:
+	case !movable || runtime.GOOS == "windows" || !s.isSocket() || s.is(transformed) || s.origin.MaxFiles > 0:
 		return fmt.Errorf("gyre: only a socket with neither TLS nor MaxFiles can move, and not on Windows: %w", errors.ErrUnsupported)
 	}
 	s.ending().departure = &departure{streamEvents: (*streamEvents)(s), gone: gone}
@@ -111,7 +116,7 @@ func (s *Stream) depart(gone func(*departure)) error {
 func (s *Stream) leave() {
 	d := s.cold.ending.departure
 	var err error
-	if d.fd, err = duplicate(s.socket.FD); err != nil {
+	if d.fd, err = s.duplicate(); err != nil {
 		s.abort(err)
 		return
 	}
@@ -120,6 +125,13 @@ func (s *Stream) leave() {
 	}
 	s.socket.Handler = d
 	s.finish(ErrMoved)
+}
+
+func (s *Stream) duplicate() (driver.FD, error) {
+	if network := s.simulated(); network != nil {
+		return network.Duplicate(s.socket.FD)
+	}
+	return duplicate(s.socket.FD)
 }
 
 func (s *Stream) departed() bool {

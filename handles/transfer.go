@@ -121,7 +121,7 @@ func (p *plumbing) ReserveFile(offset, length int64, done func(error)) func(*os.
 	if t.toEnd {
 		t.left = math.MaxInt64
 	}
-	t.step, t.waiting, t.copies = t.sendSome, true, s.is(transformed) || !s.isSocket()
+	t.step, t.waiting, t.copies = t.sendSome, true, s.is(transformed) || !s.isSocket() || s.simulated() != nil
 	return func(f *os.File, err error) {
 		if err == nil && (f == nil || offset < 0) {
 			err = fmt.Errorf("gyre: SendFile needs a file, and an offset that is not negative: %w", os.ErrInvalid)

@@ -41,3 +41,11 @@ func (s *Stream) isSocket() bool {
 	_, other := s.origin.network.(noSocket)
 	return !other
 }
+
+// simulated returns the stream's network if that is in memory, so that no system call can be made on its descriptor.
+func (s *Stream) simulated() driver.Simulated {
+	if network, ok := s.origin.network.(driver.Simulated); ok && network.Owns(s.socket.FD) {
+		return network
+	}
+	return nil
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -102,14 +101,14 @@ func (o ListenOptions) listen(on reactor.Host, network, address string, onConnec
 	return &Listener{addr: bound.addr, acceptor: a}, err
 }
 
-func (o ListenOptions) bind(network driver.Network, e endpoint) (driver.FD, netip.AddrPort, error) {
-	wildcard := netip.IPv6Unspecified()
+func (o ListenOptions) bind(home *loop.Core, e endpoint) (driver.FD, netip.AddrPort, error) {
+	network, wildcard := home.Driver.Network(), netip.IPv6Unspecified()
 	if e.network == "tcp4" {
 		wildcard = netip.IPv4Unspecified()
 	}
 	addr, isLiteral, err := e.literal(wildcard)
 	if !isLiteral {
-		addr, err = lookUpForListen(e)
+		addr, err = lookUpForListen(home, e)
 	}
 	if err != nil {
 		return 0, netip.AddrPort{}, err
@@ -123,8 +122,8 @@ func (o ListenOptions) bind(network driver.Network, e endpoint) (driver.FD, neti
 }
 
 // lookUpForListen prefers IPv4, as the standard library does.
-func lookUpForListen(e endpoint) (netip.Addr, error) {
-	addrs, err := net.DefaultResolver.LookupNetIP(context.Background(), strings.Replace(e.network, "tcp", "ip", 1), e.host)
+func lookUpForListen(c *loop.Core, e endpoint) (netip.Addr, error) {
+	addrs, err := c.Resolver().LookupNetIP(context.Background(), strings.Replace(e.network, "tcp", "ip", 1), e.host)
 	if err != nil {
 		return netip.Addr{}, err
 	}

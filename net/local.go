@@ -81,7 +81,7 @@ func (o ListenOptions) open(home *loop.Core, network, address string) (b binding
 	default:
 		var e endpoint
 		if e, err = parseEndpoint(network, address); err == nil {
-			b.fd, b.addr, err = o.bind(b.network, e)
+			b.fd, b.addr, err = o.bind(home, e)
 		}
 	}
 	return b, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/internal/offload"
 	"github.com/gyre/gyre/pool"
 	"github.com/gyre/gyre/reactor"
@@ -128,13 +129,13 @@ func lookUpAddr(ctx context.Context, r Resolver, addr string) ([]string, error) 
 }
 
 func lookUp[T any](l *reactor.Loop, o LookupOptions, name string, ask func(context.Context, Resolver) (T, error), done func(T, error)) requests.Request {
-	resolver := o.Resolver
-	if resolver == nil {
-		resolver = net.DefaultResolver
+	c, resolver := loop.Of(l), o.Resolver
+	if _, standard := resolver.(*net.Resolver); resolver == nil || standard && c.World != nil {
+		resolver = c.Resolver()
 	}
 	ctx, release := context.Background(), func() {}
 	if timeout := cmp.Or(o.Timeout, 30*time.Second); timeout > 0 {
-		ctx, release = context.WithTimeout(ctx, timeout)
+		ctx, release = withTimeout(c, timeout)
 	}
 	run := func(ctx context.Context) (T, error) { return ask(ctx, resolver) }
 	return offload.WithContext(ctx, l, offload.How{Kind: pool.Lookup, Waits: true}, run, func(value T, err error) {
@@ -146,4 +147,15 @@ func lookUp[T any](l *reactor.Loop, o LookupOptions, name string, ask func(conte
 			done(value, err)
 		}
 	})
+}
+
+// withTimeout keeps to the virtual clock in a simulation.
+func withTimeout(c *loop.Core, timeout time.Duration) (context.Context, func()) {
+	if c.World == nil {
+		return context.WithTimeout(context.Background(), timeout)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	timer := &loop.Timer{Value: loop.TaskFunc(func() { cancel(context.DeadlineExceeded) })}
+	c.StartTimer(timer, timeout)
+	return ctx, func() { c.StopTimer(timer) }
 }

@@ -53,7 +53,7 @@ func (o UDPOptions) Listen(l *reactor.Loop, network, address string) (*UDP, erro
 
 // Dial returns a socket on a port of the system's choice that is connected to address. It takes host names as Listen does.
 func (o UDPOptions) Dial(l *reactor.Loop, network, address string) (*UDP, error) {
-	e, to, err := resolveUDP(network, address)
+	e, to, err := resolveUDP(l, network, address)
 	if err == nil && e.port == 0 {
 		err = &net.AddrError{Err: "a peer needs a port"}
 	}
@@ -123,7 +123,7 @@ func (s *UDPServer) Close() {
 }
 
 func (o *UDPOptions) listen(l *reactor.Loop, network, address string, count int) (sockets []driver.DatagramSocket, _ error) {
-	e, addr, err := resolveUDP(network, address)
+	e, addr, err := resolveUDP(l, network, address)
 	if err == nil {
 		sockets, err = o.bind(l, netip.AddrPortFrom(addr, e.port), e.network == "tcp6", count)
 	}
@@ -147,7 +147,7 @@ func (o *UDPOptions) bind(l *reactor.Loop, on netip.AddrPort, ipv6Only bool, cou
 }
 
 // resolveUDP reads an address as TCP's, so the endpoint's network is tcp, tcp4 or tcp6. An empty host is the wildcard.
-func resolveUDP(network, address string) (e endpoint, addr netip.Addr, err error) {
+func resolveUDP(l *reactor.Loop, network, address string) (e endpoint, addr netip.Addr, err error) {
 	version, isUDP := strings.CutPrefix(strings.ToLower(strings.TrimSpace(network)), "udp")
 	if !isUDP || version != "" && version != "4" && version != "6" {
 		return e, addr, net.UnknownNetworkError(network)
@@ -161,7 +161,7 @@ func resolveUDP(network, address string) (e endpoint, addr netip.Addr, err error
 	}
 	addr, isLiteral, err := e.literal(wildcard)
 	if !isLiteral {
-		addr, err = lookUpForListen(e)
+		addr, err = lookUpForListen(loop.Of(l), e)
 	} else if err != nil {
 		err = &net.AddrError{Err: "not an address for udp" + version, Addr: e.host}
 	}

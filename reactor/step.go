@@ -8,7 +8,7 @@ import (
 	"github.com/gyre/gyre/internal/driver"
 )
 
-// step runs the whole group on the calling goroutine, an iteration of each loop in turn, so that a simulated run is repeatable.
+// step runs the whole group on the calling goroutine, in the order that its World chooses, so that a simulated run is repeatable.
 func (g *Group) step(setup func(*Group) error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -41,7 +41,8 @@ func occupyAll(loops []*Loop, body func()) {
 }
 
 func (g *Group) stepOnce(loops []*Loop) {
-	for _, l := range loops {
+	for _, i := range g.shared.World.Order(len(loops)) {
+		l := loops[i]
 		l.iterate(false, false)
 		if l.core.Draining {
 			l.checkDrain()
@@ -51,6 +52,7 @@ func (g *Group) stepOnce(loops []*Loop) {
 	for _, l := range loops {
 		var timeout time.Duration
 		if !l.pollDriver(0) {
+			l.core.UpdateNow() // time may have passed in another loop's turn
 			timeout = l.timeout()
 		}
 		if idle == driver.Forever || timeout != driver.Forever && timeout < idle {

@@ -27,19 +27,6 @@ type TaskFunc func()
 // Run calls f.
 func (f TaskFunc) Run() { f() }
 
-// World replaces everything that would make a run differ from the last. With one, a single goroutine steps a whole group.
-type World interface {
-	// Origin is the time of day at which Now was zero.
-	Origin() time.Time
-	// Now may be called from any goroutine.
-	Now() time.Duration
-	OpenDrivers(backend string, count int) ([]driver.Driver, driver.Choice, error)
-	// Execute runs a blocking job later, in place of the pool.
-	Execute(job func())
-	// Step comes after each iteration of all the loops. They have nothing to do for idle, which may be zero or driver.Forever.
-	Step(idle time.Duration)
-}
-
 // Shared is what the loops of a group have in common. Any goroutine may use it.
 type Shared struct {
 	Cores []*Core
