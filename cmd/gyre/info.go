@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/gyre/gyre/internal/cli"
 	"github.com/gyre/gyre/internal/procinfo"
@@ -23,6 +24,9 @@ func info(args []string) error {
 		return err
 	}
 	show := func(name string, value any) { fmt.Printf("%-18s %v\n", name+":", value) }
+	if build, ok := debug.ReadBuildInfo(); ok {
+		show("version", build.Main.Version)
+	}
 	show("system", fmt.Sprintf("%s/%s, %s", runtime.GOOS, runtime.GOARCH, runtime.Version()))
 	show("back end", fmt.Sprintf("%s (%s)", plan.Backend, plan.Reason))
 	show("loops", plan.Loops)

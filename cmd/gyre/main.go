@@ -19,7 +19,7 @@ var commands = []struct {
 	{"serve", "serve HTTP, HTTPS and WebSocket, with a live page of the loops' health", serve},
 	{"echo", "serve TCP, sending back whatever arrives", echo},
 	{"bench", "measure Gyre beside the standard library", func(args []string) error { bench.Main(args); return nil }},
-	{"info", "show the back end, loops and limits that a program gets here", info},
+	{"info", "show the version, and the back end, loops and limits that a program gets here", info},
 }
 
 func main() {

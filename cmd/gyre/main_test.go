@@ -70,7 +70,7 @@ func TestHelp(t *testing.T) {
 
 func TestInfo(t *testing.T) {
 	stdout, stderr, status := gyre(t, "GYRE_LOOPS=3 UV_THREADPOOL_SIZE=7 info")
-	for _, want := range []string{`back end: +\w+ \(.+\)`, `loops: +3\b`, `descriptor limit: +(\d+|none)`, `pool size: +7\n`} {
+	for _, want := range []string{`version: +\S`, `back end: +\w+ \(.+\)`, `loops: +3\b`, `descriptor limit: +(\d+|none)`, `pool size: +7\n`} {
 		if status != 0 || !regexp.MustCompile(want).MatchString(stdout) {
 			t.Errorf("status %d, and no %s in:\n%s%s", status, want, stdout, stderr)
 		}
