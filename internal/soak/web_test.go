@@ -38,9 +38,9 @@ func (s *servers) serveWeb(g *reactor.Group) error {
 
 func (s *servers) routes() *httpd.Router {
 	router := httpd.NewRouter()
-	router.Handle("POST /buffered", func(w *httpd.Response, r *httpd.Request) { w.Send(200, binaryType, r.Body()) })
+	router.Handle("POST /buffered", func(w httpd.Response, r httpd.Request) { w.Send(200, binaryType, r.Body()) })
 	router.HandleStream("POST /streamed", streamBack)
-	router.Handle("POST /later", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("POST /later", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		body := r.Body()
 		requests.Work(r.Context(), r.Loop(), func(context.Context) ([]byte, error) { return slices.Clone(body), nil }, func(b []byte, err error) {
@@ -56,7 +56,7 @@ func (s *servers) routes() *httpd.Router {
 			_, _ = w.Write(body)
 		}
 	}))
-	router.Handle("GET /never", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /never", func(w httpd.Response, r httpd.Request) {
 		w.Later()
 		_ = w.Flush()
 		requests.Go(r.Context(), r.Loop(), untilCancelled, func(int, error) {
@@ -64,7 +64,7 @@ func (s *servers) routes() *httpd.Router {
 			w.End()
 		})
 	})
-	router.Handle("GET /socket", func(w *httpd.Response, r *httpd.Request) {
+	router.Handle("GET /socket", func(w httpd.Response, r httpd.Request) {
 		if c, err := websocket.Upgrade(w, r); err == nil {
 			s.room.Join(c)
 			c.OnMessage(func(kind websocket.Kind, data []byte) { c.Send(kind, data) })
@@ -73,7 +73,7 @@ func (s *servers) routes() *httpd.Router {
 	return router
 }
 
-func streamBack(w *httpd.Response, r *httpd.Request) {
+func streamBack(w httpd.Response, r httpd.Request) {
 	r.OnBody(func(part []byte) {
 		if _, err := w.Write(part); err == nil && w.Full() {
 			r.Pause()
