@@ -19,6 +19,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/internal/slots"
 )
 
@@ -149,5 +150,5 @@ func (r *registry) dispatchDetached() {
 		r.detached[i].Handler.Detached()
 		r.detached[i] = nil
 	}
-	r.detached = r.detached[:0]
+	r.detached = shrink.Slice(r.detached[:0])
 }

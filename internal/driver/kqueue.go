@@ -103,7 +103,7 @@ func (d *kqueueDriver) answerRefusal(f filter) {
 	case waiting&connecting != 0:
 		s.Handler.Connected(f.err)
 	case waiting&blocked != 0:
-		delete(d.blocked, s)
+		d.blocked.Delete(s)
 		s.Handler.Sent(0, f.err)
 	}
 }

@@ -15,7 +15,7 @@ func (r *readiness) AwaitInput(s *Socket) {
 
 func (r *readiness) AwaitRoom(s *Socket) {
 	s.state |= blocked
-	r.blocked[s] = nil
+	r.blocked.Set(s, nil)
 	r.poller.awaitWritable(s)
 }
 

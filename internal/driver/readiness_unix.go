@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gyre/gyre/internal/queue"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/internal/sys"
 )
 
@@ -75,12 +76,12 @@ type readiness struct {
 	ready   queue.FIFO[*Socket]
 	sends   queue.FIFO[outgoing]
 	answers queue.FIFO[sendAnswer]
-	blocked map[*Socket][]byte
+	blocked shrink.Map[*Socket, []byte]
 	buffer  readBuffer
 }
 
 func newReadiness(p poller) *readiness {
-	r := &readiness{poller: p, blocked: map[*Socket][]byte{}}
+	r := &readiness{poller: p}
 	r.report = r.note
 	return r
 }
@@ -100,7 +101,7 @@ func (r *readiness) Attach(s *Socket) error {
 
 func (r *readiness) Detach(s *Socket) {
 	if s.state&blocked != 0 {
-		delete(r.blocked, s)
+		r.blocked.Delete(s)
 	}
 	s.state = gone
 	r.retire(s) // closing takes it out of the poller
@@ -154,7 +155,7 @@ func (r *readiness) send(o outgoing) {
 		r.send(o)
 	case unix.EAGAIN:
 		s.state |= blocked
-		r.blocked[s] = o.bytes
+		r.blocked.Set(s, o.bytes)
 		r.poller.awaitWritable(s)
 	default:
 		n, err := sendResult(n, errno)
@@ -169,8 +170,8 @@ func (r *readiness) note(k key, events uint32) {
 	}
 	s.state |= events
 	if events&writable != 0 && s.state&blocked != 0 {
-		b := r.blocked[s]
-		delete(r.blocked, s)
+		b, _ := r.blocked.Get(s)
+		r.blocked.Delete(s)
 		s.state &^= blocked
 		if b == nil { // AwaitRoom
 			r.answers.Push(sendAnswer{socket: s})

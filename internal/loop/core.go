@@ -14,6 +14,7 @@ import (
 	"github.com/gyre/gyre/internal/debug"
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/queue"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/internal/sys"
 	"github.com/gyre/gyre/internal/timers"
 )
@@ -68,7 +69,7 @@ type Core struct {
 	handles    *Handle
 	holds      int
 	undrained  int
-	onClose    map[*Handle][]func()
+	onClose    shrink.Map[*Handle, []func()]
 	atShutdown []func()
 	// Draining is set once shutdown has begun, and tearingDown once the drain is over.
 	Draining    bool

@@ -234,10 +234,8 @@ func end(handles []*Handle, cause error) {
 // OnClose adds a callback for Close to run. Few handles have one, so the loop keeps them rather than each handle.
 func (h *Handle) OnClose(fn func()) {
 	c := h.Core()
-	if c.onClose == nil {
-		c.onClose = map[*Handle][]func(){}
-	}
-	c.onClose[h] = append(c.onClose[h], fn)
+	earlier, _ := c.onClose.Get(h)
+	c.onClose.Set(h, append(earlier, fn))
 	if h.watched {
 		return
 	}
@@ -267,8 +265,8 @@ type closingHandle Handle
 
 func (h *closingHandle) Run() {
 	c := h.scope.core
-	callbacks := c.onClose[(*Handle)(h)]
-	delete(c.onClose, (*Handle)(h))
+	callbacks, _ := c.onClose.Get((*Handle)(h))
+	c.onClose.Delete((*Handle)(h))
 	h.watched = false
 	for _, fn := range callbacks {
 		c.Call(h.scope, fn)

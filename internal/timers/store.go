@@ -5,7 +5,11 @@
 // therefore takes constant time, and timers that all differ cost what a four-way heap costs.
 package timers
 
-import "time"
+import (
+	"time"
+
+	"github.com/gyre/gyre/internal/shrink"
+)
 
 const (
 	arity    = 4
@@ -124,9 +128,7 @@ func (s *Store[T]) removeRun(i int) {
 	default:
 		s.siftDown(i, last)
 	}
-	if n == 0 && cap(s.heap) > 4096 {
-		s.heap = nil // give back what a burst took
-	}
+	s.heap = shrink.Slice(s.heap)
 }
 
 func (s *Store[T]) put(i int, h head[T]) {
