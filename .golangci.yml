@@ -13,6 +13,7 @@ linters:
         - (*github.com/gyre/gyre/httpd/websocket.Conn).Send
         - (*github.com/gyre/gyre/httpd/websocket.Conn).SendText
         - (github.com/gyre/gyre/handles.Reply).Write
+        - (github.com/gyre/gyre/handles.Reply).WriteString
         - (github.com/gyre/gyre/handles.Reply).Writev
         - (github.com/gyre/gyre/handles.Reply).Send
     revive:

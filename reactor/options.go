@@ -38,7 +38,7 @@ type Options struct {
 	Loops int
 	// Backend is "auto", or "io_uring", "epoll", "kqueue" or "iocp" (GYRE_BACKEND). Naming one that is unavailable is an error.
 	Backend string
-	// Pin ties each loop to a CPU (GYRE_PIN). By default that is done when there is a loop for every allowed CPU.
+	// Pin ties each loop to a CPU (GYRE_PIN). By default that is done when every allowed CPU gets the same number of loops.
 	Pin Switch
 	// Spin polls for 50 µs before sleeping, while recent waits were short (GYRE_SPIN).
 	// By default that is done unless there is a CPU quota, or more loops than CPUs, or the system is Windows,
