@@ -26,9 +26,23 @@ const (
 // ever less often while polling finds nothing, as when the peer needs this very core.
 type spinner struct {
 	enabled       bool
+	afterMail     bool
+	spinRecord    // of waits like the next
+	other         spinRecord
+	bytes, events int64 // the loop's totals when it last waited
+}
+
+type spinRecord struct {
 	worthTrying   bool
 	skip, backoff int
-	bytes, events int64 // the loop's totals when it last waited
+}
+
+// follow notes what kind of work the loop has just done. When it hands requests to goroutines, it waits for them
+// after I/O and for the network after mail, and polling may well pay in only one of those.
+func (s *spinner) follow(mail bool) {
+	if mail != s.afterMail {
+		s.afterMail, s.spinRecord, s.other = mail, s.other, s.spinRecord
+	}
 }
 
 // inBulk reports whether the events since the last call were large.
@@ -66,9 +80,13 @@ func (l *Loop) poll(mayWait bool) {
 	if c.Draining {
 		l.resumeDrain()
 	}
+	read := c.Metrics.BytesRead.Load()
 	events := c.Driver.Dispatch()
 	if c.HasMail() {
 		events += c.RunMail()
+		l.spinner.follow(true)
+	} else if c.Metrics.BytesRead.Load() != read {
+		l.spinner.follow(false)
 	}
 	c.Metrics.Events.Add(int64(events))
 }

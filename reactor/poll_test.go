@@ -43,3 +43,17 @@ func TestSpinnerTellsTransfersFromSmallMessages(t *testing.T) {
 		}
 	}
 }
+
+func TestSpinnerTellsWaitsAfterMailFromOthers(t *testing.T) {
+	s, spins := spinner{enabled: true}, map[bool]int{}
+	for i := range 2000 {
+		afterMail := i%2 == 0
+		if s.follow(afterMail); s.worthTrying {
+			spins[afterMail]++
+		}
+		s.record(s.worthTrying, s.worthTrying && afterMail, 20*time.Microsecond)
+	}
+	if spins[true] != 999 || spins[false] > 15 {
+		t.Errorf("%d polls that paid, and %d that did not", spins[true], spins[false])
+	}
+}
