@@ -59,7 +59,7 @@ var (
 
 var httpSuite = suite{
 	name: "web",
-	scenarios: []scenario{
+	scenarios: append([]scenario{
 		{name: "http", about: "a short GET, through the router", work: "http", protocol: plaintext, params: few},
 		{name: "http-browser", about: "a GET with a browser's headers", work: "http", protocol: browsing, params: few},
 		{name: "http-10k", about: "a short GET on many connections", work: "http", protocol: plaintext, params: many},
@@ -89,8 +89,8 @@ var httpSuite = suite{
 			params: Params{Connections: 10_000, Size: 64, Duration: 3 * time.Second}},
 		{name: "websocket-memory", about: "memory for each further WebSocket", work: "websocket", protocol: webSocketProtocol,
 			params: Params{Connections: 18_000, Size: 64}, memory: true},
-	},
-	contenders: []Contender{
+	}, featureScenarios...),
+	contenders: append([]Contender{
 		{Work: "http", Name: "gyre", onGyre: true, Run: serveRouter(onLoopRoutes, false)},
 		{Work: "http", Name: "net/http", Run: serveNetHTTP(false)},
 		{Work: "http-bare", Name: "gyre", onGyre: true, Run: serveRouter(onLoopRoutes, false)},
@@ -103,7 +103,7 @@ var httpSuite = suite{
 		{Work: "https", Name: "gyre", onGyre: true, Run: serveRouter(onLoopRoutes, true)},
 		{Work: "https", Name: "net/http", Run: serveNetHTTP(true)},
 		{Work: "websocket", Name: "gyre", onGyre: true, Run: serveRouter(onLoopRoutes, false)},
-	},
+	}, featureContenders...),
 	flags: urlFlags,
 }
 

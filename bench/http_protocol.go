@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,6 +21,7 @@ type exchange struct {
 	method, path, host string
 	headers            string // lines, each with its end
 	body               []byte
+	chunked            bool   // the body goes in chunks of PartBytes
 	want               []byte // if nil, any body will do, with any status under 400
 }
 
@@ -34,7 +36,9 @@ func ask(describe func(size int) exchange) protocol {
 
 func (e exchange) repeated(pipeline int) func(int) conversation {
 	request := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\n%s", e.method, e.path, e.host, e.headers)
-	if e.body != nil || e.method == "POST" || e.method == "PUT" || e.method == "PATCH" {
+	if e.chunked {
+		request, e.body = append(request, "Transfer-Encoding: chunked\r\n"...), inChunks(e.body)
+	} else if e.body != nil || e.method == "POST" || e.method == "PUT" || e.method == "PATCH" {
 		request = fmt.Appendf(request, "Content-Length: %d\r\n", len(e.body))
 	}
 	request = append(append(request, crlf...), e.body...)
@@ -42,6 +46,13 @@ func (e exchange) repeated(pipeline int) func(int) conversation {
 	return func(int) conversation {
 		return &httpConversation{exchange: &e, batch: batch, requestBytes: len(request)}
 	}
+}
+
+func inChunks(body []byte) (chunks []byte) {
+	for part := range slices.Chunk(body, PartBytes) {
+		chunks = fmt.Appendf(chunks, "%x\r\n%s\r\n", len(part), part)
+	}
+	return append(chunks, "0\r\n\r\n"...)
 }
 
 // A responsePart is what a conversation expects next.

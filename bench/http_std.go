@@ -88,5 +88,6 @@ func (t *Trial) Handler() *http.ServeMux {
 		body, _ := json.Marshal(Message{Greeting}) // a string always encodes
 		send(w, encoded, body)
 	})
+	t.addFeatures(mux, download, func(w http.ResponseWriter, body []byte) { send(w, text, body) })
 	return mux
 }

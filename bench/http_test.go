@@ -15,7 +15,9 @@ import (
 func TestWebScenariosRun(t *testing.T) {
 	// One scenario for each protocol and kind of work.
 	rep, stderr := runBench(t, "http-browser http-rate http-bare download-64kib upload-64kib http-backend mounted "+
-		"https-memory-16kib https-storm websocket --connections 4 --size 70KiB --duration 20ms", 0)
+		"https-memory-16kib https-storm websocket "+
+		"http-routes http-form http-headers http-chunked http-drain http-stream http-events http-actor websocket-fragments websocket-broadcast "+
+		"--connections 4 --size 70KiB --duration 20ms", 0)
 	for _, s := range rep.Scenarios {
 		for _, c := range s.Contenders {
 			if c.find(s.Headline) == nil || s.Name == "https-storm" && c.find("handshakes") == nil {

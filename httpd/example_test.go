@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 
 	"github.com/gyre/gyre/httpd"
+	"github.com/gyre/gyre/reactor"
 	"github.com/gyre/gyre/requests"
 )
 
@@ -54,4 +56,62 @@ func ExampleRouter_Use() {
 	// Output:
 	// GET "/hello" 200 <nil>
 	// Hello
+}
+
+func ExampleListen() {
+	router := httpd.NewRouter()
+	router.Handle("GET /hello/{name}", func(w httpd.Response, r httpd.Request) {
+		w.Text(200, "Hello, "+string(r.Param("name")))
+	})
+	err := reactor.Main(func(g *reactor.Group) error {
+		server, err := httpd.Listen(g, "127.0.0.1:0", router)
+		if err != nil {
+			return err
+		}
+		go func() { // a client
+			defer g.Shutdown()
+			if response, err := http.Get("http://" + server.Addr().String() + "/hello/ann"); err == nil {
+				_, _ = io.Copy(os.Stdout, response.Body)
+				_ = response.Body.Close()
+			}
+			http.DefaultClient.CloseIdleConnections()
+		}()
+		return nil
+	})
+	if err != nil {
+		fmt.Println(err)
+	}
+	// Output: Hello, ann
+}
+
+func ExampleRequest() {
+	router := httpd.NewRouter()
+	router.Handle("GET /shops/{shop}/search", func(w httpd.Response, r httpd.Request) {
+		// The slices are lent until the handler returns.
+		fmt.Fprintf(w, "%s in %s", r.Query("q"), r.Param("shop"))
+	})
+	printResponse(router, "/shops/north/search?q=green+tea")
+	// Output: green tea in north
+}
+
+func ExampleResponse_SendEvent() {
+	router := httpd.NewRouter()
+	router.Handle("GET /news", func(w httpd.Response, _ httpd.Request) {
+		_ = w.SendEvent(httpd.Event{Name: "headline", Data: "two\nlines"}) // OnDone would hear of a failure
+		w.End()
+	})
+	printResponse(router, "/news")
+	// Output:
+	// event: headline
+	// data: two
+	// data: lines
+}
+
+func ExampleRouter_Mount() {
+	router := httpd.NewRouter()
+	router.Mount("GET /users/{name}", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, "Hello, ", r.PathValue("name")) // on a goroutine, so it may block
+	}))
+	printResponse(router, "/users/ann")
+	// Output: Hello, ann
 }

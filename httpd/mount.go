@@ -50,8 +50,15 @@ func mount(h http.Handler) Handler {
 			v.body = newMountedReader(v)
 		}
 		go v.serve()
+		if r.shard.visits++; r.shard.visits == 1 {
+			nudge()
+		}
 	}
 }
+
+// nudge hurries a goroutine that the loop has just started. The scheduler keeps the newest for the thread that made it,
+// and lets another thread have it only after a sleep. A second one moves it to the ordinary queue.
+func nudge() { go func() {}() }
 
 // bePatient lets the client stop reading for as long as it likes, as a paused video player does,
 // unless the user has chosen a WriteTimeout.
@@ -151,6 +158,7 @@ func (v *visit) post(fn func()) bool {
 
 // release runs on the loop when the response has ended, and wakes whoever waits.
 func (v *visit) release() {
+	v.response.request.shard.visits--
 	v.writer.release()
 	if v.body != nil {
 		v.body.deadline.stop()

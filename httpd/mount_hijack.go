@@ -14,7 +14,7 @@ import (
 // Hijack gives the connection to the handler, after what it has written. The request's context lasts until the handler returns.
 func (m *mountedWriter) Hijack() (stdnet.Conn, *bufio.ReadWriter, error) {
 	if m.err == nil && m.written > 0 {
-		m.Flush()
+		_ = m.flush(nil) // it is in m.err
 	}
 	if m.err != nil {
 		return nil, nil, m.err

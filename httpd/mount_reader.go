@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gyre/gyre/net"
 )
 
 // maxReadAhead is how much of a body the loop gathers while a mounted handler is busy with the part before.
@@ -22,7 +24,9 @@ type mountedReader struct {
 	current delivery
 	trailer http.Header
 
-	deadline deadline // the loop's
+	// The loop's side.
+	deadline deadline
+	loan     *loan
 
 	shared   sync.Mutex // the handler holds it only for a swap, so the loop hardly ever waits
 	gathered delivery
@@ -58,7 +62,9 @@ func (m *mountedReader) Read(b []byte) (n int, err error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	for len(m.unread) == 0 && m.current.err == nil && len(b) > 0 {
-		m.fetch()
+		if n = m.fetch(b); n > 0 {
+			return n, nil
+		}
 	}
 	n = copy(b, m.unread)
 	if m.unread = m.unread[n:]; len(m.unread) > 0 {
@@ -74,25 +80,31 @@ func (m *mountedReader) Close() error {
 	return nil
 }
 
-// fetch takes what has gathered, or else waits until something has.
-func (m *mountedReader) fetch() {
+// fetch takes what has gathered, or else waits until something has. It returns how much went straight to b.
+func (m *mountedReader) fetch(b []byte) (direct int) {
+	r := m.visit.response.request
+	_, live := r.conn.stream.(*net.Stream)
+	lends := live && len(b) >= leastLoan && r.head.Length >= leastLoan
 	m.shared.Lock()
 	got, stopped := m.gathered, m.stopped
-	m.gathered.part, m.stopped, m.wanted = nil, false, got == delivery{}
+	m.gathered.part, m.stopped, m.wanted = nil, false, got == delivery{} && !lends
 	m.shared.Unlock()
 
 	m.current, m.unread = got, got.part.bytes()
-	switch r := m.visit.response.request; {
+	switch {
 	case got.err == io.EOF: //nolint:errorlint // never wrapped
 		for _, f := range r.trailers {
 			m.trailer.Add(string(f.Name.In(r.trailerText)), string(f.Value.In(r.trailerText)))
 		}
 	case got.err != nil:
+	case got.part == nil && lends:
+		return m.lend(b)
 	case stopped && !m.visit.post(m.proceed):
 		m.current.err = ErrDisconnected
 	case got.part == nil:
 		<-m.arrival
 	}
+	return 0
 }
 
 // proceed and the methods below run on the loop.
@@ -122,6 +134,7 @@ func (m *mountedReader) gather(data []byte) {
 }
 
 func (m *mountedReader) end(err error) {
+	m.repay()
 	m.shared.Lock()
 	defer m.announce()
 	m.gathered.err = cmp.Or(m.gathered.err, err, io.EOF)
@@ -139,6 +152,7 @@ func (m *mountedReader) announce() {
 
 // surrender returns what has gathered, for a hijacker.
 func (m *mountedReader) surrender() []byte {
+	m.repay()
 	m.shared.Lock()
 	defer m.shared.Unlock()
 	part := m.gathered.part

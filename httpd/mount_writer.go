@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/httpd/internal/http1"
 )
-
-// copyBlock is how much ReadFrom takes to the loop at a time: enough to hide the trip's cost.
-const copyBlock = 256 << 10
 
 // A mountedWriter is the http.ResponseWriter of a visit.
 type mountedWriter struct {
@@ -30,13 +26,15 @@ type mountedWriter struct {
 	held     *buffer
 	written  int64
 	sniff    bool
-	headSent bool
+	timed    bool // a write deadline has been set
 	err      error
 
 	// The loop's side.
+	headSent bool
 	waiting  bool // the handler waits for the client to catch up
 	deadline deadline
 
+	outbox  *outbox // from the first Flush
 	outcome chan error
 }
 
@@ -127,53 +125,6 @@ func writeMounted[T string | []byte](m *mountedWriter, b T) (int, error) {
 	return len(b), nil
 }
 
-// ReadFrom serves io.Copy, and so http.FileServer, in larger blocks than Copy would choose.
-func (m *mountedWriter) ReadFrom(source io.Reader) (int64, error) {
-	size := copyBlock
-	if limited, ok := source.(*io.LimitedReader); ok {
-		size = int(min(limited.N, copyBlock))
-	}
-	block := (*buffer)(nil).grown(max(size, 0), 0)
-	defer block.release()
-	return io.CopyBuffer(struct{ io.Writer }{m}, source, block.data[:cap(block.data)])
-}
-
-func (m *mountedWriter) Flush() { _ = m.FlushError() }
-
-// FlushError is for http.ResponseController.
-func (m *mountedWriter) FlushError() error {
-	if m.WriteHeader(http.StatusOK); m.err != nil {
-		return m.err
-	}
-	return m.flush(nil)
-}
-
-// flush sends the head, what is held and then b, and waits until the client has kept up.
-func (m *mountedWriter) flush(b []byte) error {
-	if m.sniff {
-		start := m.held.bytes()
-		m.guessType(append(start[:len(start):len(start)], b[:min(len(b), 512)]...))
-	}
-	w := m.visit.response
-	m.err = m.call(func() {
-		err := m.apply()
-		if err == nil {
-			_, err = w.handle().Write(m.held.bytes())
-		}
-		if err == nil {
-			err = w.handle().Flush()
-		}
-		if m.waiting = true; err != nil {
-			m.wake(err)
-		} else {
-			w.pump(b, m.wake)
-		}
-	})
-	m.held.release()
-	m.held = nil
-	return m.err
-}
-
 // call runs fn on the loop, and waits until an outcome is sent.
 func (m *mountedWriter) call(fn func()) error {
 	if m.outcome == nil {
@@ -256,6 +207,7 @@ func (m *mountedWriter) release() {
 
 // SetWriteDeadline is for http.ResponseController.
 func (m *mountedWriter) SetWriteDeadline(at time.Time) error {
+	m.timed = true
 	return m.visit.setDeadline(&m.deadline, at, func() {
 		if m.waiting {
 			w := m.visit.response

@@ -116,13 +116,17 @@ func (req Request) RawQuery() []byte {
 // Query returns the decoded value of the first query parameter of that name, or nil if there is none.
 func (req Request) Query(name string) []byte {
 	r := req.resolve()
-	for pair := range bytes.SplitSeq(req.RawQuery(), []byte{'&'}) {
-		key, _, _ := bytes.Cut(pair, []byte{'='})
-		if string(http1.AppendUnescaped(make([]byte, 0, 64), key, ' ')) == name {
-			return r.unescape(pair[min(len(key)+1, len(pair)):len(pair):len(pair)], ' ')
-		}
+	return r.unescape(http1.FormValue(r.head.Query.In(r.text), name), ' ')
+}
+
+// Form is Query for a buffered body of type application/x-www-form-urlencoded. With any other type it returns nil.
+func (req Request) Form(name string) []byte {
+	r := req.resolve()
+	mediaType, _, _ := bytes.Cut(req.Header("Content-Type"), []byte{';'})
+	if !http1.EqualFold(bytes.TrimSpace(mediaType), "application/x-www-form-urlencoded") {
+		return nil
 	}
-	return nil
+	return r.unescape(http1.FormValue(r.body, name), ' ')
 }
 
 // Pattern returns the pattern that matched, or "" if none did.

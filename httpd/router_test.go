@@ -86,3 +86,23 @@ func TestAnEndlessStreamEndsWithTheTestsContext(t *testing.T) {
 		t.Errorf("got %q", body)
 	}
 }
+
+func TestFormFields(t *testing.T) {
+	router := httpd.NewRouter()
+	router.Handle("POST /", func(w httpd.Response, r httpd.Request) { w.Send(200, "", r.Form("a b")) })
+	for contentType, want := range map[string]string{
+		"application/x-www-form-urlencoded":                 "é 1",
+		"Application/X-WWW-Form-Urlencoded ; charset=UTF-8": "é 1",
+		"text/plain": "",
+	} {
+		request := httptest.NewRequest("POST", "/?a+b=query", strings.NewReader("a=0&a+b=%C3%A9+1&a+b=2"))
+		request.Header.Set("Content-Type", contentType)
+		response, err := router.Test(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := io.ReadAll(response.Body); string(got) != want {
+			t.Errorf("%s: got %q, want %q", contentType, got, want)
+		}
+	}
+}

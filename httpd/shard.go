@@ -52,6 +52,7 @@ type shard struct {
 	sweepAt   time.Duration
 	precision time.Duration // the least time between sweeps
 
+	visits    int // to mounted handlers, in flight
 	draining  bool
 	staleUses atomic.Uint64
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 	"log"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,6 +19,8 @@ func init() {
 	rivals = append(rivals,
 		bench.Contender{Work: "http", Name: "fasthttp", Run: serveFasthttp(false)},
 		bench.Contender{Work: "http-backend", Name: "fasthttp", Run: serveFasthttp(false)},
+		bench.Contender{Work: "site", Name: "fasthttp", Run: serveFasthttp(false)},
+		bench.Contender{Work: "drain", Name: "fasthttp", Run: drainWithFasthttp},
 		bench.Contender{Work: "https", Name: "fasthttp", Run: serveFasthttp(true)},
 	)
 }
@@ -27,12 +32,15 @@ func serveFasthttp(secure bool) func(*bench.Trial) error {
 		if err != nil {
 			return err
 		}
-		download := t.Payload()
+		download, features := t.Payload(), fasthttpFeatures(t)
 		server := fasthttp.Server{
 			NoDefaultServerHeader:         true,
 			DisableHeaderNamesNormalizing: true,
 			MaxRequestBodySize:            max(t.Size, fasthttp.DefaultMaxRequestBodySize),
 			Logger:                        log.New(io.Discard, "", 0),
+		}
+		if t.Size > 2<<10 && t.Size < 64<<10 {
+			server.ReadBufferSize = 2 * t.Size // which is also its limit for a head
 		}
 		server.Handler = func(c *fasthttp.RequestCtx) {
 			switch string(c.Path()) {
@@ -51,9 +59,62 @@ func serveFasthttp(secure bool) func(*bench.Trial) error {
 				body, _ := json.Marshal(bench.Message{Message: bench.Greeting}) // a string always encodes
 				c.Success("application/json", body)
 			default:
-				c.NotFound()
+				features(c)
 			}
 		}
 		return server.Serve(listener)
 	}
+}
+
+// fasthttpFeatures has no router to use, so it takes the last segment of a path without matching any route.
+func fasthttpFeatures(t *bench.Trial) fasthttp.RequestHandler {
+	body, event, asks := t.Payload(), []byte("data: "+bench.EventData+"\n\n"), bench.StartGreeter()
+	fields := func(c *fasthttp.RequestCtx, args *fasthttp.Args) {
+		for _, name := range bench.FieldNames {
+			c.Response.AppendBody(args.Peek(name))
+		}
+	}
+	flushed := func(w *bufio.Writer, part []byte) {
+		_, _ = w.Write(part) // the load notices a lost reply
+		_ = w.Flush()
+	}
+	return func(c *fasthttp.RequestCtx) {
+		switch path := c.Path(); string(path) {
+		case "/query":
+			fields(c, c.QueryArgs())
+		case "/form":
+			fields(c, c.PostArgs())
+		case "/header":
+			c.SetBody(c.Request.Header.Peek("X-Wanted"))
+		case "/stream":
+			c.SetBodyStreamWriter(func(w *bufio.Writer) {
+				for part := range slices.Chunk(body, bench.PartBytes) {
+					flushed(w, part)
+				}
+			})
+		case "/events":
+			c.SetContentType("text/event-stream")
+			c.SetBodyStreamWriter(func(w *bufio.Writer) {
+				for range t.Events() {
+					flushed(w, event)
+				}
+			})
+		case "/promise":
+			c.SetBodyString(bench.GreetFromGoroutine())
+		case "/actor":
+			c.SetBodyString(asks())
+		default:
+			c.SetBody(path[bytes.LastIndexByte(path, '/')+1:])
+		}
+	}
+}
+
+func drainWithFasthttp(t *bench.Trial) error {
+	listener, err := t.Listen(false)
+	if err != nil {
+		return err
+	}
+	return (&fasthttp.Server{NoDefaultServerHeader: true, StreamRequestBody: true, MaxRequestBodySize: 1, Handler: func(c *fasthttp.RequestCtx) {
+		c.SetBodyString(bench.Drain(c.RequestBodyStream()))
+	}}).Serve(listener)
 }

@@ -173,17 +173,57 @@ func isEscape(b []byte) bool {
 // AppendUnescaped appends text with its percent escapes decoded, and with plus in place of each '+'.
 // A malformed escape stays as it is.
 func AppendUnescaped(dst, text []byte, plus byte) []byte {
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '+' {
-			c = plus
-		} else if isEscape(text[i:]) {
-			c = byte(hexDigit(text[i+1])<<4 | hexDigit(text[i+2]))
-			i += 2
+	for len(text) > 0 {
+		c, size := text[0], 1
+		if c == '%' || c == '+' {
+			c, size = unescapeFirst(text, plus)
 		}
-		dst = append(dst, c)
+		dst, text = append(dst, c), text[size:]
 	}
 	return dst
+}
+
+func unescapeFirst(text []byte, plus byte) (c byte, size int) {
+	switch {
+	case text[0] == '+':
+		return plus, 1
+	case isEscape(text):
+		return byte(hexDigit(text[1])<<4 | hexDigit(text[2])), 3
+	}
+	return text[0], 1
+}
+
+// FormValue returns the value, still escaped, of the first field of that name in a query or a form, or nil.
+func FormValue(form []byte, name string) []byte {
+	for len(form) > 0 {
+		end := bytes.IndexByte(form, '&')
+		if end < 0 {
+			end = len(form)
+		}
+		if value, found := cutName(form[:end:end], name); found && end > 0 {
+			return value
+		}
+		form = form[min(end+1, len(form)):]
+	}
+	return nil
+}
+
+// cutName decodes a field's name only as far as it matches.
+func cutName(field []byte, name string) (value []byte, found bool) {
+	for i := range len(name) {
+		if len(field) == 0 || field[0] == '=' {
+			return nil, false
+		}
+		c, size := unescapeFirst(field, ' ')
+		if c != name[i] {
+			return nil, false
+		}
+		field = field[size:]
+	}
+	if len(field) == 0 {
+		return field, true
+	}
+	return field[1:], field[0] == '='
 }
 
 // parseLength returns the value of up to 18 decimal digits, or -1.
