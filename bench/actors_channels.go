@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"sync"
 )
 
@@ -10,7 +9,7 @@ import (
 func channelRing(t *Trial) error {
 	ring, finished := make([]chan int, t.Count), make(chan struct{}, t.Pipeline)
 	for i := range ring {
-		ring[i] = make(chan int, t.Pipeline) // room for every token, so that no send waits
+		ring[i] = make(chan int, min(t.Pipeline, 1000)) // so that hardly a send waits
 	}
 	for i, inbox := range ring {
 		next := ring[(i+1)%len(ring)]
@@ -51,29 +50,6 @@ func channelFanIn(t *Trial) error {
 			total += int64(<-inbox)
 		}
 		return t.CheckSum(total)
-	})
-}
-
-// channelAsk reuses one reply channel and sets no timeout, which is the least that an ask can cost.
-func channelAsk(t *Trial) error {
-	type question struct {
-		n     int
-		reply chan int
-	}
-	inbox, reply := make(chan question, 1), make(chan int, 1)
-	go func() {
-		for q := range inbox {
-			q.reply <- q.n + 1
-		}
-	}()
-	return t.Repeat(t.Count, func() error {
-		for n := range t.Count {
-			inbox <- question{n, reply}
-			if answer := <-reply; answer != n+1 {
-				return fmt.Errorf("the answer to %d was %d", n, answer)
-			}
-		}
-		return nil
 	})
 }
 

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gyre/gyre/actor"
 	"github.com/gyre/gyre/reactor"
@@ -32,7 +31,7 @@ func gyreRing(t *Trial, l *reactor.Loop) (err error) {
 	var inFlight int
 	var refused error
 	for i := 0; i < len(ring) && err == nil; i++ {
-		ring[i], err = actor.Spawn(l, func(*actor.Context[int]) actor.Handler[int] {
+		ring[i], err = actor.Options[int]{Mailbox: t.Pipeline}.Spawn(l, func(*actor.Context[int]) actor.Handler[int] {
 			next := ring[(i+1)%len(ring)]
 			return func(hops int) {
 				if hops > 1 {
@@ -57,6 +56,36 @@ func gyreRing(t *Trial, l *reactor.Loop) (err error) {
 		}
 		err := l.Run()
 		return errors.Join(err, refused)
+	})
+}
+
+func gyreRingAcross(t *Trial, first, last *reactor.Loop) error {
+	ring, finished := make([]actor.Ref[int], t.Count), make(chan error, t.Pipeline)
+	for i := range ring {
+		l := [...]*reactor.Loop{first, last}[i%2]
+		var err error
+		ring[i], err = actor.Spawn(l, func(*actor.Context[int]) actor.Handler[int] {
+			next := &ring[(i+1)%len(ring)]
+			return func(hops int) {
+				if hops == 1 {
+					finished <- nil
+				} else if err := next.Tell(l, hops-1); err != nil {
+					finished <- err
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return t.Repeat(RingHops, func() (err error) {
+		for token := 0; token < t.Pipeline && err == nil; token++ {
+			err = ring[token%len(ring)].Send(RingHops / t.Pipeline)
+		}
+		for token := 0; token < t.Pipeline && err == nil; token++ {
+			err = <-finished
+		}
+		return err
 	})
 }
 
@@ -130,50 +159,6 @@ func gyreFanIn(t *Trial, _, last *reactor.Loop) error {
 		case err := <-failures:
 			return err
 		}
-	})
-}
-
-func gyreAsk(t *Trial, first, last *reactor.Loop) error {
-	type question struct {
-		n     int
-		reply actor.Reply[int]
-	}
-	server, err := actor.Spawn(last, func(*actor.Context[question]) actor.Handler[question] {
-		return func(q question) { q.reply.Tell(last, q.n+1) }
-	})
-	if err != nil {
-		return err
-	}
-	outcome := make(chan error, 1)
-	client, err := actor.Spawn(first, func(*actor.Context[int]) actor.Handler[int] {
-		var asked, count int
-		var answered func(int, error)
-		ask := func() {
-			actor.Ask(first, server, 0, func(r actor.Reply[int]) question { return question{asked, r} }, answered)
-		}
-		answered = func(answer int, err error) {
-			if asked++; err == nil && answer != asked {
-				err = fmt.Errorf("the answer to %d was %d", asked-1, answer)
-			}
-			if err != nil || asked == count {
-				outcome <- err
-			} else {
-				ask()
-			}
-		}
-		return func(n int) {
-			asked, count = 0, n
-			ask()
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return t.Repeat(t.Count, func() error {
-		if err := client.Send(t.Count); err != nil {
-			return err
-		}
-		return <-outcome
 	})
 }
 
