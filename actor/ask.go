@@ -3,6 +3,7 @@ package actor
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/gyre/gyre/reactor"
@@ -11,7 +12,7 @@ import (
 
 const (
 	defaultAskTimeout = 5 * time.Second
-	keptAsks          = 256
+	keptAsks          = 1024
 )
 
 // Reply is where the answer to an ask goes. It travels in the message, and may be kept or passed on.
@@ -33,7 +34,7 @@ type ask[R any] struct {
 	pool     *askPool[R]
 }
 
-// Tell answers from a callback on l.
+// Tell answers from a callback on l. Between loops, a turn's answers share one wake-up.
 func (r Reply[R]) Tell(l *reactor.Loop, value R) bool {
 	if r.ask == nil || !r.ask.claim(r.serial) {
 		return false
@@ -60,9 +61,9 @@ func (a *ask[R]) Run() {
 	if scope.Ended() {
 		value, err = none, scope.Cause()
 	}
-	if a.reusable && a.armed == nil && len(a.pool.spares) < keptAsks {
+	if atomic.LoadUint32(&a.released) != 0 && len(a.pool.spares) < keptAsks {
 		a.scope, a.callback, a.value, a.err = nil, nil, none, nil
-		a.serial, a.finished, a.reusable = a.serial+1, false, false
+		a.serial, a.finished, a.released = a.serial+1, false, 0
 		a.pool.spares = append(a.pool.spares, a)
 	}
 	scope.Core().Call(scope, func() { callback(value, err) })
@@ -87,7 +88,8 @@ func Ask[M, R any](l *reactor.Loop, to Ref[M], timeout time.Duration, build func
 	a := newAsk[R](h)
 	a.callback, a.timeout = done, max(cmp.Or(timeout, defaultAskTimeout), 0)
 	a.begin(h, a)
-	if _, err := to.cell.put(l, build(Reply[R]{a, a.serial, a.timeout}), &a.call, byPolicy); err != nil {
+	m := build(Reply[R]{a, a.serial, a.timeout})
+	if _, err := to.cell.put(l, &m, &a.call, byPolicy); err != nil {
 		a.fail(l, err)
 	}
 	return Request{&a.call, a.serial}
@@ -103,16 +105,17 @@ func AskPromise[M, R any](l *reactor.Loop, to Ref[M], timeout time.Duration, bui
 // AskWait is Ask for a goroutine. It waits for room and then for the answer, until ctx ends.
 func AskWait[M, R any](ctx context.Context, to Ref[M], build func(Reply[R]) M) (R, error) {
 	a := new(ask[R])
-	a.done = make(chan struct{})
 	if deadline, ok := ctx.Deadline(); ok {
 		a.timeout = max(time.Until(deadline), 1)
 	}
 	if ctx.Err() != nil {
 		return a.value, context.Cause(ctx)
 	}
-	if err := to.cell.putWait(ctx, build(Reply[R]{ask: a, timeout: a.timeout}), &a.call); err != nil {
+	a.done = newSignal()
+	m := build(Reply[R]{ask: a, timeout: a.timeout})
+	if err := to.cell.putWait(ctx, &m, &a.call); err != nil {
 		a.fail(nil, err)
 	}
-	err := a.wait(ctx)
+	err := a.waitForAnswer(ctx, to.Loop())
 	return a.value, err
 }

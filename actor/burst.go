@@ -28,7 +28,7 @@ type burst[M any] struct {
 }
 
 // putInBurst reports whether it took the message.
-func (a *cell[M]) putInBurst(from *reactor.Loop, m M, ask *call) bool {
+func (a *cell[M]) putInBurst(from *reactor.Loop, m *M, ask *call) bool {
 	h := hubs.Get(from)
 	b := poolOf[burst[M]](h, &h.lastBurst)
 	if b.cell != a {
@@ -44,7 +44,8 @@ func (a *cell[M]) putInBurst(from *reactor.Loop, m M, ask *call) bool {
 		h.wakeLater(b)
 	}
 	s := b.ring.at(b.next)
-	s.message, s.ask = m, ask
+	s.message = *m
+	s.ask = ask
 	b.next++
 	return true
 }
@@ -84,9 +85,9 @@ func (b *burst[M]) publish() {
 	}
 	// The receiver looks at no later slot until it has seen the first.
 	for position := b.first + 1; position != b.next; position++ {
-		r.at(position).filled = position + 1
+		r.at(position).filled = r.mark(position)
 	}
-	atomic.StoreUint64(&r.at(b.first).filled, b.first+1)
+	atomic.StoreUint32(&r.at(b.first).filled, r.mark(b.first))
 	b.inlet.wake()
 	b.inlet, b.ring = nil, nil
 }

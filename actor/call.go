@@ -15,20 +15,24 @@ import (
 type call struct {
 	// claims passes serial when the call is settled. An ask that is used again starts from there,
 	// so an old Reply cannot answer it.
-	claims   atomic.Uint64
-	serial   uint64
-	place    int // in hub.unarmed
+	claims atomic.Uint64
+	serial uint64
+	// released is 1 if it was settled by the time its message had been handled, so that no actor holds it.
+	// An actor on another loop writes it atomically.
+	released uint32
 	finished bool
 	isNotice bool // it is no request: it holds no loop, and if it is cancelled nothing runs
-	reusable bool // it was settled by the time its message was handled, on the asker's loop, so no actor holds it
+	place    int  // in hub.unarmed, or isArmed
 	timeout  time.Duration
 	err      error
 	done     chan struct{} // for a goroutine
 	hub      *hub
 	scope    *loop.Scope
 	finish   loop.Task
-	armed    *armedCall
+	armed    *armedCall // kept for its next use
 }
+
+const isArmed = -1
 
 // armedCall is what a call needs only if it outlasts the slice that made it. Most asks within a loop do not,
 // and so never read the clock or touch the timers.
@@ -44,7 +48,9 @@ func (c *call) begin(h *hub, finish loop.Task) {
 }
 
 func (c *call) arm() {
-	c.armed = new(armedCall)
+	if c.place = isArmed; c.armed == nil {
+		c.armed = new(armedCall)
+	}
 	c.armed.handle.Init(c.scope, loop.KindActor, (*callEvents)(c))
 	if c.isNotice {
 		c.armed.handle.Enlist()
@@ -61,9 +67,10 @@ func (c *call) arm() {
 func (c *call) conclude() {
 	h := c.hub
 	c.finished = true
-	if c.armed != nil {
+	if c.place == isArmed {
 		h.core.StopTimer(&c.armed.timer)
 		c.armed.handle.Stop()
+		*c.armed = armedCall{}
 	} else if h.unarmed[c.place] = nil; c.place == len(h.unarmed)-1 {
 		h.unarmed = h.unarmed[:c.place]
 	}
@@ -92,14 +99,19 @@ func (c *call) handBack(from *reactor.Loop) {
 	case c.hub == nil && c.finish != nil: // a transport's
 		c.finish.Run()
 	case c.hub == nil:
-		close(c.done)
+		c.done <- struct{}{}
 	case c.hub.loop == from:
 		c.hub.core.CheckOwner()
 		c.hub.enqueue(c.finish)
+	case from != nil:
+		hubs.Get(from).courierTo(c.hub.loop).add(c)
 	default:
 		post(nil, c.hub.loop, c.finish)
 	}
 }
+
+func (c *call) arrive() { c.hub.enqueue(c.finish) }
+func (c *call) miss()   {}
 
 // fail settles c with an error, or with none and no value. From is the caller's loop, or nil.
 func (c *call) fail(from *reactor.Loop, err error) { c.failUse(c.serial, from, err) }
@@ -151,18 +163,6 @@ func notice(l *reactor.Loop, fn func(error)) *call {
 		}
 	}))
 	return c
-}
-
-func blockingCall() *call { return &call{done: make(chan struct{})} }
-
-func (c *call) wait(ctx context.Context) error {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		c.fail(nil, context.Cause(ctx))
-		<-c.done
-	}
-	return c.err
 }
 
 // calls are those that an actor must settle. Those that were settled elsewhere are dropped when it would grow.

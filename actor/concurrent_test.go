@@ -234,6 +234,7 @@ func TestTearDownKillsWhatIsLeft(t *testing.T) {
 
 func heapInUse() int64 {
 	runtime.GC()
+	runtime.GC() // the second empties sync.Pools
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)

@@ -13,7 +13,7 @@ import (
 // so a slow actor slows the client and loses nothing. The error is [ErrStopped], or a [Proxy]'s own.
 func (r Ref[M]) Feed(s *handles.Stream, m M) error {
 	l := s.Loop()
-	crowded, err := r.cell.put(l, m, nil, exceed)
+	crowded, err := r.cell.put(l, &m, nil, exceed)
 	if crowded != nil {
 		hubs.Get(l).pause(s, crowded)
 	}
@@ -34,9 +34,9 @@ func (h *hub) pause(s *handles.Stream, crowded *process) {
 }
 
 // SendWait is Send that waits for room until ctx ends.
-func (r Ref[M]) SendWait(ctx context.Context, m M) error { return r.cell.putWait(ctx, m, nil) }
+func (r Ref[M]) SendWait(ctx context.Context, m M) error { return r.cell.putWait(ctx, &m, nil) }
 
-func (a *cell[M]) putWait(ctx context.Context, m M, ask *call) error {
+func (a *cell[M]) putWait(ctx context.Context, m *M, ask *call) error {
 	for {
 		crowded, err := a.put(nil, m, ask, refuse)
 		if crowded == nil {
@@ -53,7 +53,7 @@ func (a *cell[M]) putWait(ctx context.Context, m M, ask *call) error {
 // TellOrWait is Tell for a producer on a loop. If the mailbox is full, whatever its [Overflow], m is not sent and the
 // error is [ErrMailboxFull]; retry then runs once, in the caller's scope, when it is half empty or the actor has stopped.
 func (r Ref[M]) TellOrWait(l *reactor.Loop, m M, retry func()) error {
-	crowded, err := r.cell.put(l, m, nil, refuse)
+	crowded, err := r.cell.put(l, &m, nil, refuse)
 	if crowded != nil {
 		crowded.awaitRoom(notice(l, func(error) { retry() }))
 	}

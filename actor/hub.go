@@ -26,6 +26,7 @@ const (
 type hub struct {
 	core *loop.Core
 	loop *reactor.Loop
+	_    cacheLine // whoever answers an ask reads those
 
 	ready    queue.FIFO[loop.Task]
 	sliceEnd time.Duration
@@ -35,13 +36,14 @@ type hub struct {
 	asked    *call   // what the message in hand carries
 	unarmed  []*call // made since the last slice ended; nil once concluded
 
+	couriers []courier
 	toWake   []waker
 	flushing bool
 
-	pools                          map[any]any // a *T for each (*T)(nil)
-	lastNodes, lastAsks, lastBurst any
-	toSweep                        []sweeper
-	sweeper                        loop.Timer
+	pools                                      map[any]any // a *T for each (*T)(nil)
+	lastNodes, lastAsks, lastBurst, lastCrates any
+	toSweep                                    []sweeper
+	sweeper                                    loop.Timer
 
 	paused map[*handles.Stream]int // for how many mailboxes each waits
 	roots  family
@@ -96,19 +98,24 @@ func post(from, to *reactor.Loop, t loop.Task) bool {
 		hubs.Get(to).enqueue(t)
 		return true
 	}
-	return loop.Of(to).Deliver(&loop.Parcel{Task: t})
+	if from == nil {
+		return loop.Of(to).Deliver(&loop.Parcel{Task: t})
+	}
+	// It keeps its place behind the answers that this loop has given.
+	hubs.Get(from).courierTo(to).leave()
+	return loop.Of(to).DeliverFunc(func() { hubs.Get(to).enqueue(t) })
 }
 
 // Run is one slice.
 func (h *hub) Run() {
 	h.core.Batch((*slice)(h))
+	h.wakeAll()
 	for _, c := range h.unarmed {
 		if c != nil {
 			c.arm()
 		}
 	}
 	h.unarmed = emptied(h.unarmed)
-	h.wakeAll()
 	if h.deferred = h.ready.Len() > 0; h.deferred {
 		h.core.Defer(h)
 	}
@@ -138,12 +145,17 @@ func (h *hub) refuel(limit int) bool {
 	return true
 }
 
-// wakeLater tells another loop's actor of its messages when this slice ends, or before this loop polls.
+// wakeLater sends what has been gathered for another loop when this slice ends, or before this loop polls.
 func (h *hub) wakeLater(w waker) {
 	if n := len(h.toWake); n > 0 && h.toWake[n-1] == w {
 		return
 	}
-	if h.toWake = append(h.toWake, w); !h.flushing {
+	h.toWake = append(h.toWake, w)
+	h.flushSoon()
+}
+
+func (h *hub) flushSoon() {
+	if !h.flushing {
 		h.flushing = true
 		h.core.BeforePoll((*flush)(h))
 	}
@@ -160,7 +172,10 @@ func (h *hub) wakeAll() {
 	for _, w := range h.toWake {
 		w.wake()
 	}
-	h.toWake = emptied(h.toWake)
+	for i := range h.couriers {
+		h.couriers[i].leave()
+	}
+	h.toWake, h.couriers = emptied(h.toWake), emptied(h.couriers)
 }
 
 // emptied keeps a slice's room for the next turn, unless a burst has made it large.

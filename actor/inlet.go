@@ -3,7 +3,9 @@ package actor
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
+	"github.com/gyre/gyre/internal/debug"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
 )
@@ -19,8 +21,8 @@ const (
 
 const (
 	firstRingSize = 4
-	// wakeEvery lets the receiver start on a long burst before the sender's turn is over.
-	wakeEvery = 256
+	crampedBytes  = 512
+	warmSlots     = 128
 	// An actor that runs dry after streamLength messages looks again after streamPause, and only then asks for a wake-up.
 	// Chasing its senders message by message would take from them, each time, the cache lines that they are writing.
 	streamLength = 16
@@ -35,9 +37,10 @@ type cacheLine [64]byte
 // marks it, so a sender that is preempted holds up later messages to this actor, and never a loop.
 type inlet[M any] struct {
 	newest atomic.Pointer[ring[M]]
-	freed  atomic.Uint64 // trails taken, so that senders seldom lose this cache line
-	awake  atomic.Bool   // the parcel has been sent, and the owner has yet to run dry
+	awake  atomic.Bool // the parcel has been sent, and the owner has yet to run dry
 	cell   *cell[M]
+	_      cacheLine
+	freed  atomic.Uint64 // trails taken. Senders read it only when they seem to be out of room.
 	_      cacheLine
 
 	// The rest is the owner's.
@@ -52,6 +55,7 @@ type inlet[M any] struct {
 	notified bool          // the parcel has arrived, and may be sent again
 	listed   bool          // for a sweep
 	parcel   loop.Parcel
+	_        cacheLine
 }
 
 type ring[M any] struct {
@@ -60,12 +64,13 @@ type ring[M any] struct {
 	next  atomic.Pointer[ring[M]]
 	_     cacheLine
 	tail  atomic.Uint64
+	freed atomic.Uint64 // the inlet's, when a sender last had to look
 	_     cacheLine
 }
 
 type slot[M any] struct {
-	_      [0]atomic.Uint64 // aligns filled, which a burst also writes plainly
-	filled uint64           // the position, plus one
+	filled uint32 // the mark of its position; atomic, except in a burst
+	warmth uint32 // never read
 	letter[M]
 }
 
@@ -76,6 +81,29 @@ func newRing[M any](base uint64, size int) *ring[M] {
 }
 
 func (r *ring[M]) at(position uint64) *slot[M] { return &r.slots[position&uint64(len(r.slots)-1)] }
+
+// mark differs from what the position's slot held before.
+func (r *ring[M]) mark(position uint64) uint32 { return uint32(position - r.base + 1) }
+
+func (r *ring[M]) fill(position uint64, m *M, ask *call) {
+	s := r.at(position)
+	s.message = *m
+	s.ask = ask
+	atomic.StoreUint32(&s.filled, r.mark(position))
+}
+
+// cramped reports whether a small ring is in steady use. Its senders would have to read the inlet's freed too often.
+func (r *ring[M]) cramped(tail uint64) bool {
+	return uintptr(len(r.slots))*unsafe.Sizeof(r.slots[0]) <= crampedBytes && tail-r.base >= 4*uint64(len(r.slots))
+}
+
+// warm brings the cache lines of some free slots to this core, all at once. The atomic write that marks a slot
+// would wait for each in turn.
+func (r *ring[M]) warm(from uint64) {
+	for position := from; position != from+warmSlots; position++ {
+		r.at(position).warmth = 0
+	}
+}
 
 func (a *cell[M]) openInlet() {
 	in := &inlet[M]{cell: a, oldest: newRing[M](0, firstRingSize), stride: uint64(min(a.limit/16, stepsPerTurn))}
@@ -99,7 +127,7 @@ func (in *inlet[M]) end() (*ring[M], uint64) {
 	}
 }
 
-func (a *cell[M]) putInInlet(from *reactor.Loop, m M, ask *call, pastLimit bool) (crowded *process, err error) {
+func (a *cell[M]) putInInlet(from *reactor.Loop, m *M, ask *call, pastLimit bool) (crowded *process, err error) {
 	for {
 		// In this order: if the actor is not stopping yet, its loop will find this inlet when it comes to seal it.
 		in := a.inlet.Load()
@@ -118,20 +146,32 @@ func (a *cell[M]) putInInlet(from *reactor.Loop, m M, ask *call, pastLimit bool)
 			}
 			continue
 		}
-		freed := in.freed.Load() // may have passed a stale tail, hence the signed differences
+		freed := r.freed.Load() // may have passed a stale tail, hence the signed differences
+		if int64(tail-freed)+a.queued.Load() >= int64(min(int(a.limit), len(r.slots))) {
+			if latest := in.freed.Load(); latest != freed {
+				freed = latest
+				r.freed.Store(latest)
+			}
+		}
 		if crowded = nil; int64(tail-freed)+a.queued.Load() >= int64(a.limit) {
 			if crowded = &a.process; !pastLimit {
 				return crowded, ErrMailboxFull
 			}
 		}
-		if int64(tail-max(freed, r.base)) >= int64(len(r.slots)) {
+		if room := int64(len(r.slots)) - int64(tail-max(freed, r.base)); room <= 0 || r.cramped(tail) {
 			r.tail.CompareAndSwap(tail, tail|outgrown)
 		} else if r.tail.CompareAndSwap(tail, tail+1) {
-			s := r.at(tail)
-			s.message, s.ask = m, ask
-			atomic.StoreUint64(&s.filled, tail+1)
-			if !in.awake.Load() {
-				in.announce(from, tail)
+			if from != nil && from != a.loop {
+				in.fillFrom(hubs.Get(from), r, tail, m, ask)
+				return crowded, nil
+			}
+			if tail%warmSlots == 0 && room > warmSlots && !debug.Enabled {
+				r.warm(tail + 1)
+			}
+			if r.fill(tail, m, ask); from == nil {
+				in.wake()
+			} else {
+				in.arrive()
 			}
 			return crowded, nil
 		} else {
@@ -147,25 +187,26 @@ func standBack() {
 	}
 }
 
-func (in *inlet[M]) announce(from *reactor.Loop, position uint64) {
-	if from == nil || position%wakeEvery == wakeEvery-1 {
-		in.wake()
-	} else {
-		hubs.Get(from).wakeLater(in)
+// wake sends the parcel, unless the owner is sure to look again. A loop's news does without the flag,
+// which would move between the cores with each message.
+func (in *inlet[M]) wake() {
+	if !in.awake.Load() && in.awake.CompareAndSwap(false, true) && !loop.Of(in.cell.loop).Deliver(&in.parcel) {
+		in.miss()
 	}
 }
 
-func (in *inlet[M]) wake() {
-	if !in.awake.Load() && in.awake.CompareAndSwap(false, true) && !loop.Of(in.cell.loop).Deliver(&in.parcel) {
-		in.cell.state.Or(stopping) // only a topic's branch outlives its loop
-	}
-}
+// miss is for a topic's branch, which alone outlives its loop.
+func (in *inlet[M]) miss() { in.cell.state.Or(stopping) }
 
 // Run is the arrival of the parcel.
 func (in *inlet[M]) Run() {
+	in.notified = true
+	in.arrive()
+}
+
+func (in *inlet[M]) arrive() {
 	a := in.cell
-	a.attach()
-	if in.notified = true; !in.listed {
+	if a.attach(); !in.listed {
 		in.listed = true
 		a.hub.sweepLater(in)
 	}
@@ -184,7 +225,7 @@ func (in *inlet[M]) empty() bool {
 // front returns the next slot, if it is filled.
 func (in *inlet[M]) front() *slot[M] {
 	for {
-		if s := in.oldest.at(in.taken); atomic.LoadUint64(&s.filled) == in.taken+1 {
+		if s := in.oldest.at(in.taken); atomic.LoadUint32(&s.filled) == in.oldest.mark(in.taken) {
 			return s
 		}
 		next := in.oldest.next.Load()
@@ -195,13 +236,15 @@ func (in *inlet[M]) front() *slot[M] {
 	}
 }
 
-// take empties the slot that front gave.
-func (in *inlet[M]) take(s *slot[M]) (l letter[M]) {
-	l, s.letter = s.letter, l
+// release frees the slot that front gave.
+func (in *inlet[M]) release(s *slot[M]) {
+	// Writing to a line makes its way back to the sender quicker, but clearing a large message costs more than that saves.
+	if unsafe.Sizeof(*s) <= 1024 || s.ask != nil || !in.cell.nodes.plain {
+		s.letter = letter[M]{}
+	}
 	if in.taken++; in.taken-in.freed.Load() > in.stride {
 		in.freed.Store(in.taken)
 	}
-	return l
 }
 
 // settle ends the actor's turn. To rest, it asks senders for a wake-up and then reads the tail:
@@ -214,12 +257,16 @@ func (in *inlet[M]) settle() {
 	taking := a.phase == running || a.phase == dying
 	ready := taking && in.front() != nil
 	streaming := taking && in.taken-in.lastDry >= streamLength
-	if in.notified && !ready && !streaming {
-		in.notified = false
-		in.awake.Store(false)
+	resting := !ready && !streaming
+	var waiting int64
+	if in.notified || !taking || !resting { // otherwise each sender will say so, and the tail can stay on its core
+		if in.notified && resting {
+			in.notified = false
+			in.awake.Store(false)
+		}
+		_, tail := in.end()
+		waiting = int64(tail&positionMask - in.taken)
 	}
-	_, tail := in.end()
-	waiting := int64(tail&positionMask - in.taken)
 	a.hub.core.Metrics.Mailbox.Add(waiting - in.reported)
 	if in.reported = waiting; ready {
 		a.schedule()

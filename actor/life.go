@@ -33,11 +33,13 @@ const (
 // process is the part of an actor that is the same for every message type.
 type process struct {
 	loop   *reactor.Loop // nil for a relay
-	hub    *hub
-	typed  typed
 	state  atomic.Uint32
 	limit  int32
 	queued gauge.Int // messages in the list
+
+	// Senders on other cores read those. These keep what changes at each turn a cache line away.
+	hub    *hub
+	typed  typed
 	cold   *cold
 	parent *process
 

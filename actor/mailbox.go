@@ -2,6 +2,7 @@ package actor
 
 import (
 	"errors"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/gyre/gyre/internal/loop"
@@ -18,8 +19,8 @@ const (
 // Its mailbox has two parts: a list that only its own loop touches, and an inlet for everyone else. Its loop uses
 // the list only while the inlet is empty, so all of the list is older than all of the inlet, and the order is total.
 type cell[M any] struct {
+	inlet atomic.Pointer[inlet[M]] // next to the other fields that senders read
 	process
-	inlet   atomic.Pointer[inlet[M]]
 	list    list[M]
 	nodes   *nodePool[M]
 	handler Handler[M]
@@ -55,6 +56,7 @@ type nodePool[M any] struct {
 	spare  *node[M]
 	hub    *hub
 	listed bool // for a sweep
+	plain  bool // an M has no pointers, so a copy that is left behind keeps nothing alive
 }
 
 func (p *nodePool[M]) grow() {
@@ -84,7 +86,24 @@ func (a *cell[M]) attach() {
 	}
 	a.hub = hubs.Get(a.loop)
 	a.nodes = poolOf[nodePool[M]](a.hub, &a.hub.lastNodes)
-	a.nodes.hub = a.hub
+	if a.nodes.hub == nil {
+		a.nodes.hub, a.nodes.plain = a.hub, isPlain(reflect.TypeFor[M]())
+	}
+}
+
+func isPlain(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return isPlain(t.Elem())
+	case reflect.Struct:
+		for i := range t.NumField() {
+			if !isPlain(t.Field(i).Type) {
+				return false
+			}
+		}
+		return true
+	}
+	return t.Kind() <= reflect.Complex128
 }
 
 // whenFull says what put does if there is no room.
@@ -97,7 +116,7 @@ const (
 )
 
 // put is every way of sending. From is the caller's loop, or nil. Crowded is the actor whose room to wait for, if any.
-func (a *cell[M]) put(from *reactor.Loop, m M, ask *call, full whenFull) (crowded *process, err error) {
+func (a *cell[M]) put(from *reactor.Loop, m *M, ask *call, full whenFull) (crowded *process, err error) {
 	if from != nil {
 		loop.Of(from).CheckOwner()
 	}
@@ -105,7 +124,7 @@ func (a *cell[M]) put(from *reactor.Loop, m M, ask *call, full whenFull) (crowde
 	case a == nil || a.is(stopping):
 		err = ErrStopped
 	case a.loop == nil:
-		return a.cold.relay.(relay[M])(from, m, ask, full)
+		return a.cold.relay.(relay[M])(from, *m, ask, full)
 	case a.loop == from && a.inlet.Load().empty():
 		a.attach()
 		if a.localFull() {
@@ -153,31 +172,31 @@ func (p *process) lose(from *reactor.Loop) {
 
 func (p *process) localFull() bool { return p.queued.Load() >= int64(p.limit) }
 
-func (a *cell[M]) enqueue(m M, ask *call) {
+func (a *cell[M]) enqueue(m *M, ask *call) {
 	pool := a.nodes
 	if pool.spare == nil {
 		pool.grow()
 	}
 	n := pool.spare
 	pool.spare, n.next = n.next, nil
-	n.message, n.ask = m, ask
+	n.message = *m
+	n.ask = ask
 	a.list.push(n)
 	a.queued.Add(1)
 	a.hub.core.Metrics.Mailbox.Add(1)
 	a.schedule()
 }
 
-// dequeue takes from the list, which must not be empty.
-func (a *cell[M]) dequeue() (l letter[M]) {
+// dequeue takes from the list, which must not be empty. The node is a spare again, so it must be read at once.
+func (a *cell[M]) dequeue() *letter[M] {
 	n, pool := a.list.first, a.nodes
 	if a.list.first = n.next; n.next == nil {
 		a.list.last = nil // or it would keep the pool's spares from being collected
 	}
-	l, n.letter = n.letter, l
 	n.next, pool.spare = pool.spare, n
 	a.queued.Add(-1)
 	a.hub.core.Metrics.Mailbox.Add(-1)
-	return l
+	return &n.letter
 }
 
 // depth is how many messages wait. Any goroutine may call it.
@@ -202,11 +221,20 @@ func (a *cell[M]) Run() {
 	for a.phase == running && !a.is(killed) && (h.fuel > 0 || h.refuel(began+stepsPerTurn)) {
 		var l letter[M]
 		if a.list.first != nil {
-			l = a.dequeue()
+			queued := a.dequeue()
+			if a.nodes.plain && queued.ask == nil { // saves a copy
+				h.fuel--
+				a.handler(queued.message)
+				core.Leave()
+				continue
+			}
+			l = *queued
+			*queued = letter[M]{}
 		} else if in := a.inlet.Load(); in == nil {
 			break
 		} else if s := in.front(); s != nil {
-			l = in.take(s)
+			l = s.letter
+			in.release(s)
 		} else {
 			break
 		}
@@ -214,7 +242,7 @@ func (a *cell[M]) Run() {
 		if l.ask == nil {
 			a.handler(l.message)
 		} else if l.ask != vacant {
-			a.handleAsk(l)
+			a.handleAsk(&l)
 		}
 		core.Leave()
 	}
@@ -233,7 +261,7 @@ func (a *cell[M]) Run() {
 }
 
 // handleAsk keeps an ask that the handler leaves unanswered, even by a panic, so that it fails if the incarnation ends.
-func (a *cell[M]) handleAsk(l letter[M]) {
+func (a *cell[M]) handleAsk(l *letter[M]) {
 	h := a.hub
 	h.asked = l.ask
 	defer func() {
@@ -242,7 +270,9 @@ func (a *cell[M]) handleAsk(l letter[M]) {
 		case !l.ask.settled():
 			a.warm().asks.add(l.ask)
 		case l.ask.hub == h:
-			l.ask.reusable = true
+			l.ask.released = 1
+		case l.ask.hub != nil:
+			atomic.StoreUint32(&l.ask.released, 1)
 		}
 		h.asked = nil
 	}()
@@ -263,9 +293,11 @@ func (a *cell[M]) discard() {
 	for range maxFuel {
 		var l letter[M]
 		if a.list.first != nil {
-			l = a.dequeue()
+			queued := a.dequeue()
+			l, *queued = *queued, l
 		} else if in != nil && in.front() != nil {
-			l = in.take(in.front())
+			l = in.front().letter
+			in.release(in.front())
 		} else {
 			return
 		}

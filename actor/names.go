@@ -3,18 +3,9 @@ package actor
 import (
 	"fmt"
 	"reflect"
-	"sync"
 
 	"github.com/gyre/gyre/reactor"
 )
-
-// names holds a *process for each nameKey. Every actor removes its own entry, so a group leaves none behind.
-var names sync.Map
-
-type nameKey struct {
-	group *reactor.Group
-	name  string
-}
 
 type ifTaken uint8
 
@@ -26,11 +17,7 @@ const (
 
 // Lookup returns the live actor with a name, in a group or in a loop's group. It fails with [ErrNotFound] or [ErrWrongType].
 func Lookup[M any](in reactor.Host, name string) (Ref[M], error) {
-	g, ok := in.(*reactor.Group)
-	if !ok {
-		g = in.(*reactor.Loop).Group()
-	}
-	if holder, ok := names.Load(nameKey{g, name}); ok && !holder.(*process).is(stopping) {
+	if holder, ok := sharedOf(loopOf(in)).names.Load(name); ok && !holder.(*process).is(stopping) {
 		return refTo[M](holder.(*process), name)
 	}
 	return Ref[M]{}, fmt.Errorf("%w %q", ErrNotFound, name)
@@ -46,7 +33,7 @@ func refTo[M any](p *process, name string) (Ref[M], error) {
 // register gives the actor a name, or returns the actor that keeps it.
 func (p *process) register(name string, taken ifTaken) (holder *process) {
 	p.warm().name = name
-	key := nameKey{p.loop.Group(), name}
+	names, key := &sharedOf(p.loop).names, any(name)
 	for {
 		found, held := names.LoadOrStore(key, p)
 		if !held {
@@ -65,6 +52,6 @@ func (p *process) register(name string, taken ifTaken) (holder *process) {
 // unregister leaves a successor's entry alone.
 func (p *process) unregister() {
 	if p.cold != nil && p.cold.name != "" {
-		names.CompareAndDelete(nameKey{p.loop.Group(), p.cold.name}, p)
+		sharedOf(p.loop).names.CompareAndDelete(p.cold.name, p)
 	}
 }

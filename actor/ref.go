@@ -22,16 +22,16 @@ type Ref[M any] struct{ cell *cell[M] }
 func (r Ref[M]) Tell(l *reactor.Loop, m M) error {
 	if a := r.cell; a != nil && a.loop == l && a.nodes != nil && a.state.Load() == 0 && a.inlet.Load() == nil && !a.localFull() {
 		a.hub.core.CheckOwner()
-		a.enqueue(m, nil)
+		a.enqueue(&m, nil)
 		return nil
 	}
-	_, err := r.cell.put(l, m, nil, byPolicy)
+	_, err := r.cell.put(l, &m, nil, byPolicy)
 	return err
 }
 
 // Send is Tell for any goroutine.
 func (r Ref[M]) Send(m M) error {
-	_, err := r.cell.put(nil, m, nil, byPolicy)
+	_, err := r.cell.put(nil, &m, nil, byPolicy)
 	return err
 }
 
@@ -98,7 +98,7 @@ func (r Ref[M]) process() *process {
 // CountDeadLetter adds one to the DeadLetters of a loop's or group's Stats. It is for a transport behind a [Proxy].
 func CountDeadLetter(on reactor.Host) {
 	l := loopOf(on)
-	shared, core := sharedOf(l.Group()), loop.Of(l)
+	shared, core := sharedOf(l), loop.Of(l)
 	if shared.lost.Add(1) == 1 {
 		core.DeliverFunc(func() { core.Metrics.DeadLetters.Add(shared.lost.Swap(0)) })
 	}

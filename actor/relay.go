@@ -94,7 +94,7 @@ func router[M any](members []Ref[M], pick func([]Ref[M], M) Ref[M]) Ref[M] {
 	}
 	members = slices.Clone(members)
 	return newRelay(func(from *reactor.Loop, m M, ask *call, full whenFull) (*process, error) {
-		return pick(members, m).cell.put(from, m, ask, full)
+		return pick(members, m).cell.put(from, &m, ask, full)
 	}, func(signal uint32) {
 		for _, member := range members {
 			member.process().signal(nil, signal)

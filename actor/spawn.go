@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"weak"
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
@@ -191,7 +189,7 @@ func place(on reactor.Host) *reactor.Loop {
 		return on.(*reactor.Loop)
 	}
 	loops := g.Loops()
-	return loops[(sharedOf(g).turn.Add(1)-1)%uint64(len(loops))]
+	return loops[(sharedOf(loops[0]).turn.Add(1)-1)%uint64(len(loops))]
 }
 
 // loopOf returns the host if it is a loop, or else its first.
@@ -202,21 +200,18 @@ func loopOf(on reactor.Host) *reactor.Loop {
 	return on.(*reactor.Loop)
 }
 
-// shared is what a group's actors have in common. It must not point to the group, or neither would be collected.
+// shared is what a group's actors have in common.
 type shared struct {
-	turn atomic.Uint64 // for spreading
-	lost atomic.Int64  // dead letters from off the loops, on their way to the metrics
+	names sync.Map // a *process for each name
+	_     cacheLine
+	turn  atomic.Uint64 // for spreading
+	lost  atomic.Int64  // dead letters from off the loops, on their way to the metrics
 }
 
-var groups sync.Map // a *shared for each weak.Pointer[reactor.Group]
-
-func sharedOf(g *reactor.Group) *shared {
-	key := weak.Make(g)
-	s, found := groups.Load(key)
-	if !found {
-		if s, found = groups.LoadOrStore(key, new(shared)); !found {
-			runtime.AddCleanup(g, groups.Delete, any(key))
-		}
+func sharedOf(l *reactor.Loop) *shared {
+	place := &loop.Of(l).Actors
+	if place.Load() == nil {
+		place.CompareAndSwap(nil, new(shared))
 	}
-	return s.(*shared)
+	return place.Load().(*shared)
 }

@@ -63,7 +63,7 @@ func (t Topic[M]) publish(from *reactor.Loop, m M, _ *call, full whenFull) (crow
 	}
 	for i := range t.branches {
 		if b := &t.branches[i]; b.expected.Load() > 0 {
-			if _, refused := b.cell.put(from, bulletin[M]{message: m}, nil, exceed); refused != nil {
+			if _, refused := b.cell.put(from, &bulletin[M]{message: m}, nil, exceed); refused != nil {
 				err = refused
 			}
 		}
@@ -93,7 +93,7 @@ func (t Topic[M]) branchOf(subscriber Ref[M]) *branch[M] {
 }
 
 func (b *branch[M]) change(fn func()) {
-	_, _ = b.cell.put(nil, bulletin[M]{change: fn}, nil, exceed) // it fails only once the loop has closed
+	_, _ = b.cell.put(nil, &bulletin[M]{change: fn}, nil, exceed) // it fails only once the loop has closed
 }
 
 func (b *branch[M]) handle(item bulletin[M]) {

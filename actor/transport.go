@@ -90,7 +90,7 @@ func (r *Reply[R]) open(timeout time.Duration, done func(any, error)) (*call, An
 // or the caller's before Forward returns, so done must not block or send to an actor.
 func Forward[M any](to Ref[M], m *M, reply AnyReply, timeout time.Duration, done func(answer any, err error)) AnyReply {
 	c, reply := reply.open(timeout, done)
-	if _, err := to.cell.put(nil, *m, c, byPolicy); err != nil {
+	if _, err := to.cell.put(nil, m, c, byPolicy); err != nil {
 		c.fail(nil, err)
 	}
 	return reply

@@ -3,6 +3,8 @@ package bench
 import (
 	"cmp"
 	"context"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/gyre/gyre/actor"
 	"github.com/gyre/gyre/reactor"
@@ -147,5 +149,31 @@ func channelAskWait(t *Trial) error {
 				return ctx.Err()
 			}
 		}
+	})
+}
+
+// floorAsk is what the hardware alone costs: two threads that never sleep, and one word each way.
+func floorAsk(t *Trial) error {
+	if runtime.NumCPU() < 2 {
+		return t.Skip("it needs two cores")
+	}
+	words := new([32]atomic.Int64)
+	question, answer := &words[0], &words[16]
+	defer question.Store(-1)
+	go func() {
+		for last := int64(0); last >= 0; {
+			if n := question.Load(); n != last {
+				last = n
+				answer.Store(n)
+			}
+		}
+	}()
+	return t.Repeat(t.Count, func() error {
+		for range t.Count {
+			for n := question.Add(1); answer.Load() != n; {
+				continue
+			}
+		}
+		return nil
 	})
 }

@@ -114,13 +114,13 @@ func syncMapLookup(t *Trial) error {
 	})
 }
 
-// DiscardingLogger encodes each entry, and throws it away.
-func DiscardingLogger() *zap.Logger {
+// discardingLogger encodes each entry, and throws it away.
+func discardingLogger() *zap.Logger {
 	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.AddSync(io.Discard), zap.ErrorLevel))
 }
 
 func gyreRestart(t *Trial) error {
-	l, err := reactor.Options{Logger: DiscardingLogger()}.NewLoop()
+	l, err := reactor.Options{Logger: discardingLogger()}.NewLoop()
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func gyreRestart(t *Trial) error {
 }
 
 func channelRestart(t *Trial) error {
-	inbox, survived, log := make(chan bool, t.Count+1), make(chan struct{}), DiscardingLogger()
+	inbox, survived, log := make(chan bool, t.Count+1), make(chan struct{}), discardingLogger()
 	incarnation := func() {
 		defer func() {
 			log.Error("a goroutine panicked", zap.Any("value", recover()), zap.ByteString("stack", debug.Stack()))

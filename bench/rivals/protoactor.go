@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -15,6 +14,10 @@ import (
 // Its mailboxes are the default, unbounded ones, which are its fastest.
 func init() {
 	for work, run := range map[string]func(*bench.Trial, *actor.RootContext) error{
+		"ring-across": protoRing, "ask-across": protoAsk, "ask-wait": protoAskWait, "ask-promise": protoAskPromise,
+		"ring-256b": protoLargeRing[bench.Padding256B], "ring-4kib": protoLargeRing[bench.Padding4KiB],
+		"stream-256b": protoLargeStream[bench.Padding256B], "stream-4kib": protoLargeStream[bench.Padding4KiB],
+		"topic": protoTopic, "lookup": protoLookup, "restart": protoRestart, "actor-timers": protoTimers, "actor-tcp": protoTCP,
 		"ring": protoRing, "actor-stream": protoFanIn, "fan-in": protoFanIn, "ask": protoAsk, "spawn": protoSpawn, "idle-actor": protoIdle,
 	} {
 		rivals = append(rivals, bench.Contender{Work: work, Name: "protoactor", Run: func(t *bench.Trial) error {
@@ -80,34 +83,40 @@ func protoFanIn(t *bench.Trial, root *actor.RootContext) error {
 	})
 }
 
-// protoAsk uses Request and Respond between two actors. That has no timeout, and is faster than a future.
-func protoAsk(t *bench.Trial, root *actor.RootContext) error {
-	type begin struct{}
-	server := root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
+func spawnProtoAnswerer(root *actor.RootContext) *actor.PID {
+	return root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
 		if n, ok := c.Message().(*int); ok {
 			*n++
 			c.Respond(n)
 		}
 	}))
-	outcome, asked := make(chan error, 1), 0
+}
+
+// protoAsk uses Request and Respond between two actors. That has no timeout, and is faster than a future.
+func protoAsk(t *bench.Trial, root *actor.RootContext) error {
+	type begin struct{}
+	chains, each := t.Senders()
+	server, outcomes := spawnProtoAnswerer(root), make(chan struct{}, chains)
 	client := root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
 		switch m := c.Message().(type) {
 		case begin:
-			asked = 0
 			c.Request(server, new(int))
 		case *int:
-			if asked++; *m != asked {
-				outcome <- fmt.Errorf("the answer to %d was %d", asked-1, *m)
-			} else if asked == t.Count {
-				outcome <- nil
+			if *m == each {
+				outcomes <- struct{}{}
 			} else {
 				c.Request(server, m)
 			}
 		}
 	}))
-	return t.Repeat(t.Count, func() error {
-		root.Send(client, begin{})
-		return <-outcome
+	return t.Repeat(chains*each, func() error {
+		for range chains {
+			root.Send(client, begin{})
+		}
+		for range chains {
+			<-outcomes
+		}
+		return nil
 	})
 }
 

@@ -41,6 +41,8 @@ type Shared struct {
 	Buffered atomic.Int64
 	// Reclaiming is set while the loops look for the streams that hold most.
 	Reclaiming atomic.Bool
+	// Actors is what package actor keeps for the group.
+	Actors atomic.Value
 }
 
 // Core is one loop's state.
@@ -74,6 +76,8 @@ type Core struct {
 	// Draining is set once shutdown has begun, and tearingDown once the drain is over.
 	Draining    bool
 	tearingDown bool
+
+	traces [4]trace // of the latest panics
 
 	Metrics Metrics
 	// Thread is the thread that runs the loop, or zero while none does. It is kept only if debug.Enabled.

@@ -3,7 +3,6 @@ package loop
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"go.uber.org/zap"
 )
@@ -76,7 +75,7 @@ func (c *Core) Within(s *Scope, fn func()) (returned bool) {
 }
 
 func (c *Core) panicked(s *Scope, value any) {
-	err := &PanicError{Value: value, Stack: debug.Stack()}
+	err := &PanicError{Value: value, Stack: c.panicStack()}
 	c.Metrics.Panics.Add(1)
 	c.LogFault("a callback panicked", err, zap.Bool("root", s == &c.root), zap.ByteString("stack", err.Stack))
 	if s == &c.root {
@@ -90,7 +89,7 @@ func (c *Core) panicked(s *Scope, value any) {
 // Any goroutine may call it.
 func (c *Core) LogFault(message string, err error, fields ...zap.Field) {
 	if entry := c.Log.Check(zap.ErrorLevel, message); entry != nil {
-		entry.Write(append(fields, zap.Int("loop", c.Index), zap.Error(err))...)
+		entry.Write(append([]zap.Field{zap.Error(err), zap.Int("loop", c.Index)}, fields...)...)
 		return
 	}
 	fmt.Fprintf(os.Stderr, "gyre: loop %d: %s: %q\n", c.Index, message, err)
