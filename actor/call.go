@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -174,6 +175,29 @@ func (list *calls) add(c *call) {
 		*list = slices.Grow(*list, len(*list))
 	}
 	*list = append(*list, c)
+}
+
+// addOn is add for a list that belongs to a loop, which sweeps it for as long as it is large.
+func (list *calls) addOn(h *hub, c *call) {
+	small := cap(*list) <= keptNodes
+	if list.add(c); small && cap(*list) > keptNodes {
+		h.sweepLater(list)
+	}
+}
+
+// sweep goes through the list only if a sample says that much of it has been settled.
+func (list *calls) sweep() (again bool) {
+	const samples = 16
+	settled := 0
+	for i := range min(samples, len(*list)) {
+		if (*list)[len(*list)/samples*i].settled() {
+			settled++
+		}
+	}
+	if settled >= samples/4 || len(*list) <= keptNodes {
+		*list = shrink.Slice(slices.DeleteFunc(*list, (*call).settled))
+	}
+	return cap(*list) > keptNodes
 }
 
 func (list *calls) failAll(from *reactor.Loop, err error) {

@@ -181,6 +181,7 @@ func (a *cell[M]) unstash() {
 		s.last.next, s.last = a.list.first, a.list.last
 	}
 	a.list = s.list
+	a.nodes.sweepLater() // the stash made its own nodes, and they will join the spares
 	a.queued.Add(int64(s.size))
 	a.hub.core.Metrics.Mailbox.Add(int64(s.size))
 	a.schedule()

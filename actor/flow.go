@@ -22,11 +22,14 @@ func (r Ref[M]) Feed(s *handles.Stream, m M) error {
 
 func (h *hub) pause(s *handles.Stream, crowded *process) {
 	s.Pause()
-	h.paused[s]++
+	waits, _ := h.paused.Get(s)
+	h.paused.Set(s, waits+1)
 	h.loop.InRoot(func() { // the count must come down even if the stream's scope ends
 		crowded.awaitRoom(notice(h.loop, func(error) {
-			if h.paused[s]--; h.paused[s] == 0 {
-				delete(h.paused, s)
+			if waits, _ := h.paused.Get(s); waits > 1 {
+				h.paused.Set(s, waits-1)
+			} else {
+				h.paused.Delete(s)
 				s.Resume()
 			}
 		}))

@@ -7,6 +7,7 @@ import (
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/internal/queue"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -45,7 +46,7 @@ type hub struct {
 	toSweep                                    []sweeper
 	sweeper                                    loop.Timer
 
-	paused map[*handles.Stream]int // for how many mailboxes each waits
+	paused shrink.Map[*handles.Stream, int] // for how many mailboxes each waits
 	roots  family
 	shutdown
 }
@@ -59,7 +60,7 @@ var hubs *reactor.Local[*hub]
 
 func init() {
 	hubs = reactor.NewLocal(func(l *reactor.Loop) *hub {
-		h := &hub{core: loop.Of(l), loop: l, pools: map[any]any{}, paused: map[*handles.Stream]int{}}
+		h := &hub{core: loop.Of(l), loop: l, pools: map[any]any{}}
 		h.sweeper.Value = loop.TaskFunc(h.sweep)
 		h.awaitShutdown()
 		return h

@@ -303,10 +303,10 @@ func (in *inlet[M]) seal() {
 	}
 }
 
-// sweep lets go of an inlet that has been empty since the last sweep.
+// sweep lets go of an inlet that is empty, and has used little of its ring since the last sweep.
 func (in *inlet[M]) sweep() (again bool) {
 	r, tail := in.end()
-	idle := in.swept == in.taken && in.reported == 0 && tail&positionMask == in.taken
+	idle := in.taken-in.swept <= uint64(len(r.slots)/16) && in.reported == 0 && tail&positionMask == in.taken
 	if in.swept = in.taken; !idle || !r.tail.CompareAndSwap(tail, tail|retired) {
 		return true
 	}

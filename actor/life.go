@@ -262,8 +262,10 @@ func (p *process) watch(c *call) {
 	add := func(from *reactor.Loop) {
 		if p.is(dead) {
 			c.fail(from, p.cause())
+		} else if p.loop == nil {
+			p.cold.watchers.add(c)
 		} else {
-			p.warm().watchers.add(c)
+			p.warm().watchers.addOn(hubs.Get(p.loop), c)
 		}
 	}
 	switch from := c.loop(); {

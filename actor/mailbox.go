@@ -60,11 +60,15 @@ type nodePool[M any] struct {
 }
 
 func (p *nodePool[M]) grow() {
+	p.sweepLater()
+	p.spare = new(node[M])
+}
+
+func (p *nodePool[M]) sweepLater() {
 	if !p.listed {
 		p.listed = true
 		p.hub.sweepLater(p)
 	}
-	p.spare = new(node[M])
 }
 
 func (p *nodePool[M]) sweep() (again bool) {
@@ -75,8 +79,8 @@ func (p *nodePool[M]) sweep() (again bool) {
 	if n != nil {
 		n.next = nil
 	}
-	p.listed = false
-	return false
+	p.listed = p.hub.core.Metrics.Mailbox.Load() > keptNodes // their nodes have yet to come back
+	return p.listed
 }
 
 // attach ties the actor to its loop's hub. Whatever first reaches it on that loop calls this.
@@ -268,7 +272,7 @@ func (a *cell[M]) handleAsk(l *letter[M]) {
 		switch {
 		case h.asked == nil: // stashed
 		case !l.ask.settled():
-			a.warm().asks.add(l.ask)
+			a.warm().asks.addOn(h, l.ask)
 		case l.ask.hub == h:
 			l.ask.released = 1
 		case l.ask.hub != nil:

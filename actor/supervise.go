@@ -9,6 +9,7 @@ import (
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -55,7 +56,7 @@ func (c *Context[M]) Supervise(policy Supervisor) {
 type intensity struct {
 	policy  Supervisor
 	recent  []time.Duration
-	streaks map[*process]streak
+	streaks shrink.Map[*process, streak]
 }
 
 type streak struct {
@@ -80,13 +81,10 @@ func (r *intensity) allow(child *process, now time.Duration) (delay time.Duratio
 	}
 	ceiling := cmp.Or(policy.MaxBackoff, max(policy.Backoff, 30*time.Second))
 	delay = min(policy.Backoff, ceiling)
-	if last, failedBefore := r.streaks[child]; failedBefore && now-last.restarted < within {
+	if last, failedBefore := r.streaks.Get(child); failedBefore && now-last.restarted < within {
 		delay = last.delay + min(last.delay, ceiling-last.delay)
 	}
-	if r.streaks == nil {
-		r.streaks = map[*process]streak{}
-	}
-	r.streaks[child] = streak{delay, now + delay}
+	r.streaks.Set(child, streak{delay, now + delay})
 	return delay, true
 }
 
@@ -263,7 +261,7 @@ func (f *funeral) Run() {
 	child, p := (*process)(f), f.parent
 	s := p.cold.supervision
 	s.children.remove(child)
-	delete(s.streaks, child)
+	s.streaks.Delete(child)
 	if child.standing |= gone; p.phase == running {
 		p.continueRound()
 	} else {

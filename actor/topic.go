@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/internal/shrink"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -28,7 +29,7 @@ type branch[M any] struct {
 	expected atomic.Int64
 
 	subscribers []Ref[M]
-	places      map[Ref[M]]int
+	places      shrink.Map[Ref[M], int]
 }
 
 // bulletin is a message or a change of subscribers. They share a queue so that they keep their order.
@@ -125,7 +126,7 @@ func (b *branch[M]) forEach(visit func(Ref[M])) {
 }
 
 func (b *branch[M]) add(subscriber Ref[M]) {
-	if _, present := b.places[subscriber]; present {
+	if _, present := b.places.Get(subscriber); present {
 		b.expected.Add(-1)
 		return
 	}
@@ -133,22 +134,20 @@ func (b *branch[M]) add(subscriber Ref[M]) {
 		b.forEach(func(Ref[M]) {})
 		b.subscribers = slices.Grow(b.subscribers, len(b.subscribers))
 	}
-	if b.places == nil {
-		b.places = map[Ref[M]]int{}
-	}
-	b.places[subscriber] = len(b.subscribers)
+	b.places.Set(subscriber, len(b.subscribers))
 	b.subscribers = append(b.subscribers, subscriber)
 }
 
 func (b *branch[M]) remove(subscriber Ref[M]) {
-	i, present := b.places[subscriber]
+	i, present := b.places.Get(subscriber)
 	if !present {
 		return
 	}
 	last := len(b.subscribers) - 1
 	b.subscribers[i] = b.subscribers[last]
-	b.places[b.subscribers[i]] = i
-	b.subscribers[last], b.subscribers = Ref[M]{}, b.subscribers[:last]
-	delete(b.places, subscriber)
+	b.places.Set(b.subscribers[i], i)
+	b.subscribers[last] = Ref[M]{}
+	b.subscribers = shrink.Slice(b.subscribers[:last])
+	b.places.Delete(subscriber)
 	b.expected.Add(-1)
 }
