@@ -82,7 +82,7 @@ var httpSuite = suite{
 		{name: "https-memory", about: "memory for each further TLS connection", work: "https", protocol: overTLS(plaintext),
 			params: Params{Connections: 9000}, memory: true},
 		{name: "https-memory-16kib", about: "the same, after a full record each way", work: "https", protocol: overTLS(bodyEcho),
-			params: Params{Connections: 9000, Size: 16 << 10}, memory: true},
+			params: Params{Connections: 9000, Size: 16 << 10}, memory: true, rest: 1500 * time.Millisecond},
 		{name: "https-storm", about: "latency of open connections during a storm of handshakes", work: "https", protocol: overTLS(plaintext),
 			params: Params{Connections: 64, Rate: 1000, Duration: 3 * time.Second}, storm: 64, headline: tailLatency},
 		{name: "websocket", about: "WebSocket echo on many connections", work: "websocket", protocol: webSocketProtocol,

@@ -57,10 +57,11 @@ type scenario struct {
 
 	// The rest is for servers.
 	protocol  protocol
-	reconnect bool // each request has a connection of its own
-	storm     int  // TLS handshakes kept under way beside the requests
-	memory    bool // measure memory per connection rather than speed
-	idle      bool // also measure the server's CPU once the traffic has stopped
+	reconnect bool          // each request has a connection of its own
+	storm     int           // TLS handshakes kept under way beside the requests
+	memory    bool          // measure memory per connection rather than speed
+	rest      time.Duration // of silence, after which memory is read again
+	idle      bool          // also measure the server's CPU once the traffic has stopped
 
 	// Unless --rate is given, fix the rate at rateShare of the most that contender rateOf serves.
 	rateOf    string

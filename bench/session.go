@@ -139,7 +139,7 @@ func (s *session) measureIdle() figure {
 // measureMemory takes the slope between two numbers of connections, which leaves out what a
 // server needs in any case. No collection is forced: garbage occupies memory too.
 func (s *session) measureMemory() ([]figure, error) {
-	residentAfterTraffic := func(connections int) float64 {
+	residentAfterTraffic := func(connections int) (atOnce, rested float64) {
 		s.order(order{verbConnect, connections})
 		// Fixed buffers become resident only as traffic touches them, and would pass for slope.
 		var last, resident int64
@@ -152,17 +152,21 @@ func (s *session) measureMemory() ([]figure, error) {
 				break
 			}
 		}
-		return float64(resident)
+		s.wait(s.rest)
+		return float64(resident), float64(s.readServer().ResidentBytes)
 	}
 	many := s.params.Connections
 	few := max(1, many/slopeStartShare)
-	low := residentAfterTraffic(few)
-	high := residentAfterTraffic(many)
+	low, restedLow := residentAfterTraffic(few)
+	high, restedHigh := residentAfterTraffic(many)
 	slope := (high - low) / float64(many-few)
-	return []figure{
-		{"memory/conn", "B", slope},
-		{"fixed", "B", low - slope*float64(few)},
-		{"resident at " + formatCount(few), "B", low},
-		{"resident at " + formatCount(many), "B", high},
-	}, s.err
+	figures := []figure{{"memory/conn", "B", slope}}
+	if s.rest > 0 {
+		figures = append(figures, figure{"when idle", "B", (restedHigh - restedLow) / float64(many-few)})
+	}
+	return append(figures,
+		figure{"fixed", "B", low - slope*float64(few)},
+		figure{"resident at " + formatCount(few), "B", low},
+		figure{"resident at " + formatCount(many), "B", high},
+	), s.err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/link"
+	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -22,6 +23,7 @@ const (
 // tlsHub is what the sessions of one loop share.
 type tlsHub struct {
 	handshakeQueue
+	idle      idleSessions
 	plain     []byte
 	gathered  []byte
 	gathering bool
@@ -30,6 +32,7 @@ type tlsHub struct {
 var tlsHubs = reactor.NewLocal(func(l *reactor.Loop) *tlsHub {
 	hub := &tlsHub{plain: make([]byte, batchBytes+maxPlaintext)}
 	hub.init(l)
+	hub.idle.timer.Value = loop.TaskFunc(hub.visitIdle)
 	return hub
 })
 
@@ -42,6 +45,7 @@ type session struct {
 	handshake     *handshake   // nil once it has succeeded
 	wire          []byte       // what conn has yet to read
 	lent          *lentSession // nil while it runs on the loop
+	residency     *residency   // nil unless conn has a large buffer in use
 	records       recordCursor
 	buffered      bool // conn may hold input from a loan
 	inputOver     bool
@@ -135,6 +139,7 @@ func (t *session) EncodeEnd() {
 }
 
 func (t *session) Release(cause error) {
+	t.endResidency()
 	if t.handshake != nil {
 		t.handshake.release(cause)
 	}
@@ -155,6 +160,9 @@ type transport session
 func (t *transport) Read(b []byte) (int, error) {
 	if t.lent != nil {
 		return t.lent.receive(b)
+	}
+	if t.handshake == nil {
+		(*session)(t).offered(b)
 	}
 	if len(t.wire) == 0 {
 		if t.handshake == nil {
