@@ -45,6 +45,17 @@ func (s *Stream) Writev(bufs ...[]byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if room := s.extend(total); room != nil {
+		for _, b := range bufs {
+			if len(b) == 1 {
+				room[0] = b[0] // a separator, for which copy's call is most of the cost
+			} else {
+				copy(room, b)
+			}
+			room = room[len(b):]
+		}
+		return total, nil
+	}
 	if s.is(hasReplies) {
 		s.withhold(s.cold.replies.trailer(), bufs, s.origin.answering == s)
 	} else {
@@ -52,6 +63,21 @@ func (s *Stream) Writev(bufs ...[]byte) (int, error) {
 	}
 	s.origin.account()
 	return s.outcome(total)
+}
+
+// extend returns the place of a small write, if that can join the output that waits with no more ado.
+func (s *Stream) extend(size int) []byte {
+	o := s.origin
+	if s.is(hasReplies|transformed) || s.queued == 0 || size >= directBytes || int(s.answered)+size >= o.HighWater {
+		return nil
+	}
+	answer := o.answering == s
+	room := s.output.Extend(size, answer)
+	s.queued += int32(len(room))
+	if answer {
+		s.answered += int32(len(room))
+	}
+	return room
 }
 
 // TryWrite sends as much of b as the kernel takes now, copies nothing, and returns how much that was.

@@ -89,3 +89,16 @@ func (q *Chain) Cap() int {
 	}
 	return total
 }
+
+// Extend is Append for bytes that the caller fills in. It returns nil unless the last chunk has room for them.
+func (q *Chain) Extend(size int, marked bool) []byte {
+	c := q.tail
+	if c == nil || c.Pinned || size > c.room() {
+		return nil
+	}
+	if marked {
+		c.Marked += int32(size)
+	}
+	c.data = c.data[:len(c.data)+size]
+	return c.data[len(c.data)-size:]
+}
