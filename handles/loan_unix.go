@@ -161,7 +161,7 @@ func (l *loan) reattach() error {
 	}
 	s.socket = driver.Socket{FD: fd, Handler: l.streamEvents}
 	if err := l.home.wire.Attach(&s.socket); err != nil {
-		l.Network.Close(fd)
+		l.Close(fd)
 		return err
 	}
 	_ = l.file.Close() // nothing is using it, so it neither waits nor fails

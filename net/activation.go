@@ -22,7 +22,7 @@ var activated struct {
 }
 
 // Activated returns the next socket that systemd passed under a name (FileDescriptorName=), or with "" under any.
-// It is for ListenOptions.File, or for [handles.OpenStream] if it is a connection. Any goroutine may call it.
+// It is for ListenOptions.File or UDPOptions.File, or for [handles.OpenStream] if it is a connection. Any goroutine may call it.
 //
 // It returns nil if the process was passed no sockets, so that Listen binds its address as usual, and an error if it was
 // passed some but none is left by that name. The first call keeps the sockets, and the LISTEN_ variables, from children.

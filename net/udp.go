@@ -61,6 +61,9 @@ var udpBatches = reactor.NewLocal(func(*reactor.Loop) *driver.Batch { return new
 func newUDP(l *reactor.Loop, socket driver.DatagramSocket, options UDPOptions) *UDP {
 	c := loop.Of(l)
 	u := &UDP{loop: l, core: c, socket: socket, batch: udpBatches.Get(l), options: options, addr: socket.LocalAddr()}
+	if options.File != nil {
+		u.peer, u.options.File = c.Driver.Network().RemoteAddr(socket.FD()), nil
+	}
 	u.watch.FD, u.watch.Watcher = socket.FD(), (*udpEvents)(u)
 	u.handle.Init(c.Scope(), loop.KindUDP, (*udpEvents)(u))
 	u.handle.Enlist()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"syscall"
 
@@ -24,6 +25,9 @@ type UDPOptions struct {
 	// SharePort lets other sockets that ask for it bind the same port, as several members of a multicast group must.
 	// It is SO_REUSEPORT on Unix, and SO_REUSEADDR on Windows, where any process may then take the port's datagrams.
 	SharePort bool
+	// File, if not nil, is a socket that is bound already, from [Activated] say. It is taken over in place of binding
+	// an address, and Serve has only that one socket. It is not supported on Windows.
+	File *os.File
 }
 
 // ListenUDP is UDPOptions{}.Listen.
@@ -123,7 +127,12 @@ func (s *UDPServer) Close() {
 }
 
 func (o *UDPOptions) listen(l *reactor.Loop, network, address string, count int) (sockets []driver.DatagramSocket, _ error) {
-	e, addr, err := resolveUDP(l, network, address)
+	var e endpoint
+	var addr netip.Addr
+	var err error
+	if o.File == nil {
+		e, addr, err = resolveUDP(l, network, address)
+	}
 	if err == nil {
 		sockets, err = o.bind(l, netip.AddrPortFrom(addr, e.port), e.network == "tcp6", count)
 	}
@@ -143,6 +152,13 @@ func (o *UDPOptions) bind(l *reactor.Loop, on netip.AddrPort, ipv6Only bool, cou
 	}
 	o.MaxSize, o.SendLimit = cmp.Or(o.MaxSize, maxDatagramBytes), cmp.Or(o.SendLimit, 1<<20)
 	options := driver.DatagramOptions{IPv6Only: ipv6Only, SharePort: o.SharePort, ReceiveBuffer: o.ReceiveBuffer, SendBuffer: o.SendBuffer}
+	if o.File != nil {
+		if loop.Of(l).World != nil {
+			return nil, errors.ErrUnsupported
+		}
+		socket, err := driver.AdoptDatagrams(o.File, options)
+		return []driver.DatagramSocket{socket}, err
+	}
 	return loop.Of(l).Driver.Network().BindDatagrams(on, options, count)
 }
 

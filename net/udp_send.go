@@ -9,6 +9,7 @@ import (
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/internal/queue"
+	"github.com/gyre/gyre/internal/sys"
 )
 
 // ErrSendQueueFull refuses a datagram while the kernel has no room and UDPOptions.SendLimit is reached.
@@ -21,6 +22,8 @@ const (
 	datagramOverhead = 64
 	// udpBatchBytes is as much as is worth gathering. More leaves before the end of the turn.
 	udpBatchBytes = 128 << 10
+	// udpDirectBytes is the size from which a system call of its own costs less than a copy.
+	udpDirectBytes = 8 << 10
 	// errorsPerTurn bounds the errors that wait for OnError.
 	errorsPerTurn = 1024
 )
@@ -52,6 +55,7 @@ type completion struct {
 func (u *UDP) Send(b []byte) error { return u.SendThen(b, netip.AddrPort{}, nil) }
 
 // SendTo copies b, which may be empty, into the send queue. All that a turn has queued leaves together, in order.
+// A large datagram with none ahead of it may leave at once.
 // An error means that this datagram was not queued, and leaves the socket open. A later failure goes to OnError.
 func (u *UDP) SendTo(b []byte, to netip.AddrPort) error { return u.SendThen(b, to, nil) }
 
@@ -65,6 +69,9 @@ func (u *UDP) SendThen(b []byte, to netip.AddrPort, done func(error)) error {
 	if u.peer.IsValid() {
 		to = netip.AddrPort{}
 	}
+	if len(b) >= udpDirectBytes && done == nil && u.sendDirect(b, to) {
+		return nil
+	}
 	if done != nil {
 		count, _ := u.Queued()
 		u.awaited.Push(completion{number: u.settled + uint64(count), done: done, scope: u.core.Scope()})
@@ -76,6 +83,22 @@ func (u *UDP) SendThen(b []byte, to netip.AddrPort, done func(error)) error {
 		u.core.BeforePoll((*udpFlush)(u))
 	}
 	return nil
+}
+
+// sendDirect reports whether b has left. If not it is queued, and meets again any error that was its own.
+func (u *UDP) sendDirect(b []byte, to netip.AddrPort) bool {
+	socket, can := u.socket.(driver.LoneSender)
+	if !can || len(u.datagrams) > 0 {
+		return false
+	}
+	sent, err := socket.SendAlone(sys.Borrow(b), to)
+	u.core.Metrics.Sends.Add(1)
+	if sent {
+		u.core.Metrics.BytesWritten.Add(int64(len(b)))
+	} else if errors.Is(err, syscall.ECONNREFUSED) { // an earlier datagram's, which the kernel reports once
+		u.complete(completion{err: u.sendError(to, err)})
+	}
+	return sent
 }
 
 // Queued returns how many datagrams wait to be sent, and their size.

@@ -38,6 +38,12 @@ type DatagramSocket interface {
 	Close()
 }
 
+// LoneSender is a DatagramSocket that can send from the caller's slice, which may be on its stack.
+type LoneSender interface {
+	// SendAlone is Send for one datagram.
+	SendAlone(b []byte, to netip.AddrPort) (sent bool, err error)
+}
+
 // DatagramOptions are the choices that are made before a UDP socket is bound.
 type DatagramOptions struct {
 	IPv6Only  bool
@@ -109,11 +115,8 @@ func (system) BindDatagrams(on netip.AddrPort, options DatagramOptions, count in
 
 func (s *udpSocket) bind(on netip.AddrPort, options DatagramOptions, inSet bool) error {
 	err := s.prepare(on.Addr(), options)
-	if err == nil && options.ReceiveBuffer > 0 {
-		err = setNumber(s.fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, options.ReceiveBuffer)
-	}
-	if err == nil && options.SendBuffer > 0 {
-		err = setNumber(s.fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, options.SendBuffer)
+	if err == nil {
+		err = s.sizeBuffers(options)
 	}
 	if err == nil && (options.SharePort || s.follower) {
 		err = s.sharePort()
@@ -123,6 +126,16 @@ func (s *udpSocket) bind(on netip.AddrPort, options DatagramOptions, inSet bool)
 	}
 	if err == nil && inSet { // only now, so that the first finds a port that another set has "in use"
 		err = s.sharePort()
+	}
+	return err
+}
+
+func (s *udpSocket) sizeBuffers(options DatagramOptions) (err error) {
+	if options.ReceiveBuffer > 0 {
+		err = setNumber(s.fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, options.ReceiveBuffer)
+	}
+	if err == nil && options.SendBuffer > 0 {
+		err = setNumber(s.fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, options.SendBuffer)
 	}
 	return err
 }

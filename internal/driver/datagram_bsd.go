@@ -10,6 +10,8 @@ import (
 )
 
 // tune makes room for the largest datagram: these kernels refuse one that is over the send buffer, 9 KiB by default.
+func (s *udpSocket) probeOffload() {}
+
 func (s *udpSocket) tune() error {
 	_ = setNumber(s.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, slotBytes)
 	if size, _ := unix.GetsockoptInt(int(s.fd), unix.SOL_SOCKET, unix.SO_RCVBUF); size < 2*slotBytes {

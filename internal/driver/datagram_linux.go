@@ -48,11 +48,15 @@ type batchHeaders struct {
 	runs     [messagesPerSend]int // the datagrams in each of out
 }
 
-func (s *udpSocket) tune() error {
-	// A kernel that lacks one of these is only slower, or passes on groups that other sockets joined.
+func (s *udpSocket) probeOffload() {
 	if _, err := unix.GetsockoptInt(int(s.fd), unix.IPPROTO_UDP, unix.UDP_SEGMENT); err == nil {
 		s.offload.segmentBytes = maxSegmentBytes
 	}
+}
+
+func (s *udpSocket) tune() error {
+	// A kernel that lacks one of these is only slower, or passes on groups that other sockets joined.
+	s.probeOffload()
 	_ = setFlag(s.fd, unix.IPPROTO_UDP, unix.UDP_GRO, true)
 	_ = setFlag(s.fd, unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, false)
 	if s.is6 {
@@ -188,6 +192,25 @@ func (s *udpSocket) Send(b *Batch, datagrams []Outgoing, payload []byte) (int, e
 		s.offload.segmentBytes = datagrams[0].Size - 1
 	}
 	return sent, err
+}
+
+func (s *udpSocket) SendAlone(b []byte, to netip.AddrPort) (bool, error) {
+	var name unix.RawSockaddrInet6
+	var named *unix.RawSockaddrInet6
+	var nameBytes uint32
+	if to.IsValid() {
+		addr, zone, err := s.native(to.Addr())
+		if err != nil {
+			return false, err
+		}
+		named, nameBytes = &name, putName(&name, addr, to.Port(), zone)
+	}
+	_, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), 0,
+		uintptr(unsafe.Pointer(named)), uintptr(nameBytes))
+	if errno != 0 {
+		return false, datagramError("sendto", errno)
+	}
+	return true, nil
 }
 
 // pack makes messages of the leading datagrams. An error is that of the one that it stopped at.

@@ -21,6 +21,33 @@ func openDatagram(is6 bool) (FD, error) {
 	return FD(fd), os.NewSyscallError("socket", err)
 }
 
+// AdoptDatagrams takes over a bound UDP socket. Others may share it, so it keeps the options that change what they would receive.
+func AdoptDatagrams(f *os.File, options DatagramOptions) (DatagramSocket, error) {
+	s := new(udpSocket)
+	err := sys.Surrender(f, func(fd int) error {
+		kind, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
+		address, _ := unix.Getsockname(fd)
+		_, is4 := address.(*unix.SockaddrInet4)
+		if _, s.is6 = address.(*unix.SockaddrInet6); kind != unix.SOCK_DGRAM || !is4 && !s.is6 {
+			return errors.New("not a UDP socket")
+		}
+		if s.fd = FD(fd); s.LocalAddr().Port() == 0 {
+			return errors.New("the socket is not bound")
+		}
+		if err := errors.Join(s.sizeBuffers(options), os.NewSyscallError("fcntl", unix.SetNonblock(fd, true))); err != nil {
+			return err
+		}
+		fd, err := sys.Duplicate(fd)
+		s.fd = FD(fd)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.probeOffload()
+	return s, nil
+}
+
 func (s *udpSocket) prepare(on netip.Addr, options DatagramOptions) error {
 	if s.is6 {
 		if err := setIPv6Only(s.fd, on, options.IPv6Only); err != nil {

@@ -20,6 +20,11 @@ func openDatagram(is6 bool) (FD, error) {
 	return FD(handle), callError("socket", err)
 }
 
+// AdoptDatagrams is for Unix alone.
+func AdoptDatagrams(*os.File, DatagramOptions) (DatagramSocket, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (s *udpSocket) prepare(_ netip.Addr, options DatagramOptions) error {
 	err := control(s.fd, fionbio, uint32(1))
 	if err == nil && s.is6 {
