@@ -98,7 +98,7 @@ func (h *harness) race(index int) *scenarioResult {
 			result.Placement = "load on " + plural(len(loadCPUs), "core")
 		} else if slices.Contains(serverCPUs, loadCPUs[0]) {
 			result.Notices = append(result.Notices, "No core was left for the load, so it shared the server's: compare CPU/req only.")
-			if r.headline == "" && !r.memory {
+			if r.headline == "" && !r.memory && r.params.Rate == 0 {
 				r.headline, result.Headline = cpuPerRequest, cpuPerRequest
 			}
 		}
