@@ -1,133 +1,191 @@
 package bench
 
 import (
-	"bytes"
-	"compress/gzip"
-	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/gyre/gyre/fs"
-	"github.com/gyre/gyre/net"
 	"github.com/gyre/gyre/pool"
 	"github.com/gyre/gyre/reactor"
-	"github.com/gyre/gyre/requests/crypto"
-	"github.com/gyre/gyre/requests/zlib"
 )
 
 const (
 	offloadCores    = pool.DefaultSize + 1 // for the workers and the loop
-	slowIterations  = 100_000
 	fixtureVariable = "GYRE_BENCH_FILE"
+	batchBytes      = 32 << 20 // about the most that a batch of quick jobs handles
 )
 
-// offloadSuite times the pool's work with four workers, beside Node with four and the plain Go
-// call on as many goroutines as there are requests in flight. Count is the requests in flight.
-var offloadSuite = suite{
-	name: "offload",
-	scenarios: []scenario{
-		offloaded("stat", "stat, one at a time", "stat", 1, 0),
-		offloaded("stat-64", "stat, many in flight", "stat", 64, 0),
-		offloaded("readfile-4kib", "small whole files, many in flight", "readfile", 64, 4<<10),
-		offloaded("readfile-64mib", "a large whole file", "readfile", 1, 64<<20),
-		offloaded("pbkdf2", "PBKDF2 with SHA-256 and 100,000 iterations", "pbkdf2", 1, 0),
-		offloaded("gzip", "gzip of text", "gzip", 1, 1<<20),
-		{name: "echo-busy", about: "light echo while PBKDF2 runs four at a time", work: "echo-busy", protocol: echoProtocol,
-			params: Params{Connections: 16, Size: 64, Rate: 1000}},
-	},
-	contenders: slices.Concat(
-		threeWays("stat", "fs.stat(name, done)",
-			func(l *reactor.Loop, f *fixture, done func(fs.FileInfo, error)) { fs.Stat(l, f.name, done) },
-			func(f *fixture) (fs.FileInfo, error) { return os.Stat(f.name) }),
-		threeWays("readfile", "fs.readFile(name, done)",
-			func(l *reactor.Loop, f *fixture, done func([]byte, error)) { fs.ReadFile(l, f.name, done) },
-			func(f *fixture) ([]byte, error) { return os.ReadFile(f.name) }),
-		threeWays("pbkdf2", fmt.Sprintf(`crypto.pbkdf2("password", "salt", %d, 32, "sha256", done)`, slowIterations),
-			func(l *reactor.Loop, _ *fixture, done func([]byte, error)) { gyreDeriveKey(l, done) },
-			func(*fixture) ([]byte, error) { return deriveKey(slowIterations) }),
-		threeWays("gzip", "zlib.gzip(data, done)",
-			func(l *reactor.Loop, f *fixture, done func([]byte, error)) { zlib.Compress(l, zlib.Gzip, f.data, done) },
-			directGzip),
-		[]Contender{
-			{Work: "echo-busy", Name: "gyre", onGyre: true, Run: gyreBusyEcho},
-			{Work: "echo-busy", Name: "net", Run: stdBusyEcho},
-			// With a P for each hog, the kernel schedules the connections, as it does Gyre's loops.
-			{Work: "echo-busy", Name: "net-spare-procs", Run: func(t *Trial) error {
-				runtime.GOMAXPROCS(t.Cores + pool.DefaultSize)
-				return stdBusyEcho(t)
-			}},
-		}),
+// offloadSuite times requests. Count is how many are in flight, or for promises and slices how many there are.
+var offloadSuite = gather("offload", workJobs, fileJobs, fileStreamJobs, cryptoJobs, zlibJobs, promiseWork, busyEcho)
+
+func gather(name string, parts ...suite) suite {
+	all := suite{name: name}
+	for _, part := range parts {
+		all.scenarios = append(all.scenarios, part.scenarios...)
+		all.contenders = append(all.contenders, part.contenders...)
+	}
+	return all
 }
 
-func offloaded(name, about, work string, inFlight, size int) scenario {
-	return scenario{name: name, about: about, work: work, params: Params{Count: inFlight, Size: size, Cores: offloadCores}}
+// A handOff is work that is done for a loop. It is timed on Gyre and on Node, with four workers each, as a plain Go call on as many
+// goroutines as there are requests in flight ("direct"), and on a new goroutine with a channel for the result ("goroutine").
+type handOff[T any] struct {
+	slow    bool                 // however small its input
+	loops   int                  // that share the requests; zero means one
+	prepare func(*fixture) error // may be nil
+	gyre    func(*reactor.Loop, *fixture, func(T, error))
+	direct  func(*fixture) (T, error)
+	node    string // starts one request; empty if Node has none
 }
 
-// A fixture is a file of text and the size of one timed batch.
+// A variant is a scenario of a job.
+type variant struct {
+	name, about    string
+	inFlight, size int
+}
+
+// A fixture is what a job works on.
 type fixture struct {
-	name       string
-	data       []byte // only for work that needs it: a larger heap would make collections rarer
-	operations int
+	name       string // a file of Size bytes of text
+	output     string // a file that is empty at the start of each batch
+	size       int
+	data       []byte   // only if prepare loads it: a larger heap would make collections rarer
+	file       *os.File // likewise
+	loopFile   *fs.File
+	open       func(*reactor.Loop, func(*fs.File, error)) // gives loopFile
+	operations int                                        // in one batch
 }
 
-func withFixture(work string, run func(*Trial, *fixture) error) func(*Trial) error {
+func (f *fixture) load() (err error) {
+	f.data, err = os.ReadFile(f.name)
+	return err
+}
+
+func (j handOff[T]) in(variants ...variant) (s suite) {
+	work := variants[0].name
+	for _, v := range variants {
+		s.scenarios = append(s.scenarios, scenario{name: v.name, about: v.about, work: work,
+			params: Params{Count: v.inFlight, Size: v.size, Cores: offloadCores}})
+	}
+	s.contenders = []Contender{{Work: work, Name: "gyre", onGyre: true, Run: j.withFixture(j.onGyre)}}
+	if j.node != "" {
+		s.contenders = append(s.contenders, Contender{Work: work, Name: "node", Run: j.withFixture(j.onNode)})
+	}
+	s.contenders = append(s.contenders,
+		Contender{Work: work, Name: "direct", Run: j.withFixture(j.directly)},
+		Contender{Work: work, Name: "goroutine", Run: j.withFixture(j.onGoroutines)})
+	return s
+}
+
+func (j handOff[T]) withFixture(run func(*Trial, *fixture) error) func(*Trial) error {
 	return func(t *Trial) error {
 		dir, err := os.MkdirTemp("", "gyre-bench")
 		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		f := &fixture{name: filepath.Join(dir, "file"), operations: 8 * t.Count}
-		if (work == "stat" || work == "readfile") && t.Size <= 64<<10 {
-			f.operations = max(5000, 300*t.Count) // so that filling and emptying the pipeline counts for little
+		f := &fixture{name: filepath.Join(dir, "file"), output: filepath.Join(dir, "output"), size: t.Size, operations: 4 * t.Count}
+		if !j.slow { // so that filling and emptying the pipeline counts for little
+			f.operations = max(f.operations, min(max(5000, 300*t.Count), min(batchBytes/max(t.Size, 1), 10_000)*min(t.Count, 20)))
 		}
-		for r := rand.New(rand.NewPCG(1, 2)); len(f.data) < t.Size; {
-			f.data = fmt.Appendf(f.data, `{"id":%d,"user":"u%d","ok":%v}`+"\n", len(f.data), r.IntN(5000), r.IntN(9) > 0)
+		err = errors.Join(os.WriteFile(f.name, sampleText(t.Size), 0o600), os.WriteFile(f.output, nil, 0o600),
+			os.Setenv(fixtureVariable, f.name), fourWorkers())
+		if err == nil && j.prepare != nil {
+			err = j.prepare(f)
 		}
-		f.data = f.data[:t.Size]
-		if err := errors.Join(os.WriteFile(f.name, f.data, 0o600), os.Setenv(fixtureVariable, f.name), fourWorkers()); err != nil {
+		if err != nil {
 			return err
 		}
-		if work != "gzip" {
-			f.data = nil
-		}
+		defer f.file.Close()
 		return run(t, f)
 	}
 }
 
+func sampleText(size int) (text []byte) {
+	const longest = 64 << 20 // past this it repeats, which is quicker to make
+	for r := rand.New(rand.NewPCG(1, 2)); len(text) < min(size, longest); {
+		text = fmt.Appendf(text, `{"id":%d,"user":"u%d","ok":%v}`+"\n", len(text), r.IntN(5000), r.IntN(9) > 0)
+	}
+	for len(text) < size {
+		text = append(text, text[:min(len(text), size-len(text))]...)
+	}
+	return text[:size]
+}
+
 func fourWorkers() error { return os.Setenv(pool.SizeVariable, "4") }
 
-func threeWays[T any](work, node string, gyre func(*reactor.Loop, *fixture, func(T, error)), direct func(*fixture) (T, error)) []Contender {
-	return []Contender{
-		{Work: work, Name: "gyre", onGyre: true, Run: withFixture(work, func(t *Trial, f *fixture) error {
-			return inGroup(func(l *reactor.Loop) error {
-				return t.Repeat(f.operations, func() error {
-					left := f.operations - t.Count
-					return keepInFlight(l, t.Count, func() bool { left--; return left >= 0 }, func(done func(T, error)) { gyre(l, f, done) })
-				})
-			})
-		})},
-		{Work: work, Name: "node", Run: withFixture(work, func(t *Trial, f *fixture) error {
-			return runNode(fmt.Sprintf(nodeInFlight, fixtureVariable, f.operations, node))(t)
-		})},
-		{Work: work, Name: "direct", Run: withFixture(work, func(t *Trial, f *fixture) error {
-			each := f.operations / t.Count
-			return t.Repeat(each*t.Count, func() error {
-				return inGoroutines(t.Count, each, func() error {
-					_, err := direct(f)
-					return err
-				})
-			})
-		})},
+func (f *fixture) repeat(t *Trial, operations int, batch func() error) error {
+	return t.Repeat(operations, func() error { return errors.Join(os.Truncate(f.output, 0), batch()) })
+}
+
+func (j handOff[T]) onGyre(t *Trial, f *fixture) error {
+	return inGroupOf(max(j.loops, 1), func(loops []*reactor.Loop) error {
+		if f.open != nil {
+			if err := keepInFlight(loops[0], 1, func() bool { return false }, func(done func(*fs.File, error)) {
+				f.open(loops[0], func(file *fs.File, err error) { f.loopFile = file; done(file, err) })
+			}); err != nil {
+				return err
+			}
+		}
+		width, each := max(t.Count/len(loops), 1), f.operations/len(loops)
+		return f.repeat(t, each*len(loops), func() error {
+			results := make(chan error, len(loops))
+			for _, l := range loops {
+				left := each - width
+				go func() {
+					results <- keepInFlight(l, width, func() bool { left--; return left >= 0 }, func(done func(T, error)) { j.gyre(l, f, done) })
+				}()
+			}
+			var err error
+			for range loops {
+				err = errors.Join(err, <-results)
+			}
+			return err
+		})
+	})
+}
+
+func (j handOff[T]) directly(t *Trial, f *fixture) error {
+	each := f.operations / t.Count
+	return f.repeat(t, each*t.Count, func() error {
+		return inGoroutines(t.Count, each, func() error {
+			_, err := j.direct(f)
+			return err
+		})
+	})
+}
+
+func (j handOff[T]) onGoroutines(t *Trial, f *fixture) error {
+	type result struct {
+		value T
+		err   error
 	}
+	owners := max(j.loops, 1)
+	width, each := max(t.Count/owners, 1), f.operations/owners
+	return f.repeat(t, each*owners, func() error {
+		return inGoroutines(owners, 1, func() (failure error) {
+			results := make(chan result, width)
+			run := func() {
+				value, err := j.direct(f)
+				results <- result{value, err}
+			}
+			for i := range each + width {
+				if i >= width {
+					if r := <-results; r.err != nil {
+						failure = r.err
+					}
+				}
+				if i < each {
+					go run()
+				}
+			}
+			return failure
+		})
+	})
 }
 
 // inGoroutines has width goroutines each do a job so many times, or until it fails.
@@ -147,79 +205,37 @@ func inGoroutines(width, times int, job func() error) error {
 	return errors.Join(errs...)
 }
 
+func (j handOff[T]) onNode(t *Trial, f *fixture) error {
+	return runNode(fmt.Sprintf(nodeInFlight, fixtureVariable, f.operations, j.node))(t)
+}
+
 const nodeInFlight = `
-const fs = require("fs"), zlib = require("zlib"), crypto = require("crypto");
-const name = process.env.%s, data = fs.readFileSync(name), operations = %d;
+const fs = require("fs"), zlib = require("zlib"), crypto = require("crypto"), dns = require("dns"), stream = require("stream");
+const name = process.env.%s, output = require("path").join(name, "..", "output"), operations = %d;
+const data = fs.statSync(name).isFile() && fs.readFileSync(name), room = Buffer.alloc(params.size_bytes || 0);
+const input = data && fs.openSync(name), log = fs.openSync(output, "a");
+function feed(to, size, each) {
+  let at = 0;
+  const more = () => {
+    while (at < data.length) {
+      const room = to.write(data.subarray(at, at += size));
+      if (each) return each(more);
+      if (!room) return;
+    }
+    to.end();
+  };
+  if (!each) to.on("drain", more);
+  more();
+  return to;
+}
 let left, live, finish;
-const start = () => %s;
+const start = () => { %s };
 function done(error) {
   if (error) throw error;
   if (left-- > 0) start(); else if (--live === 0) finish();
 }
 repeat(operations, () => new Promise(resolve => {
+  fs.truncateSync(output);
   live = params.count, left = operations - live, finish = resolve;
   for (let i = 0; i < params.count; i++) start();
 }));`
-
-var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-// directGzip reuses its writers, as a careful program would.
-func directGzip(f *fixture) ([]byte, error) {
-	var out bytes.Buffer
-	w := gzipWriters.Get().(*gzip.Writer)
-	defer gzipWriters.Put(w)
-	w.Reset(&out)
-	_, err := w.Write(f.data)
-	err = errors.Join(err, w.Close())
-	return out.Bytes(), err
-}
-
-func gyreDeriveKey(l *reactor.Loop, done func([]byte, error)) {
-	crypto.PBKDF2(l, sha256.New, []byte("password"), []byte("salt"), slowIterations, 32, done)
-}
-
-// keysDerived shows that both busy servers get as much of the other work done.
-const keysDerived = "keys/1000 req"
-
-func gyreBusyEcho(t *Trial) error {
-	if err := fourWorkers(); err != nil {
-		return err
-	}
-	p, err := pool.Shared()
-	if err != nil {
-		return err
-	}
-	t.PerRequest(keysDerived, func() float64 { return 1000 * float64(p.Stats().Total().Completed) })
-	return reactor.Options{}.Run(context.Background(), func(g *reactor.Group) error {
-		listener, err := net.Listen(g, "tcp", ListenAddress, gyreEcho)
-		if err != nil {
-			return err
-		}
-		var again func([]byte, error)
-		again = func(_ []byte, err error) {
-			if err == nil {
-				gyreDeriveKey(g.Loops()[0], again)
-			}
-		}
-		for range 2 * pool.DefaultSize {
-			again(nil, nil)
-		}
-		t.Listening(listener.Addr().String())
-		return nil
-	})
-}
-
-func stdBusyEcho(t *Trial) error {
-	var keys atomic.Int64
-	t.PerRequest(keysDerived, func() float64 { return 1000 * float64(keys.Load()) })
-	for range pool.DefaultSize {
-		go func() {
-			for {
-				if _, err := deriveKey(slowIterations); err == nil {
-					keys.Add(1)
-				}
-			}
-		}()
-	}
-	return serveStd(stdEcho)(t)
-}

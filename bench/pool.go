@@ -60,10 +60,14 @@ func sweep(work string, job func(context.Context) ([]byte, error)) (contenders [
 
 // inGroup calls drive, off the loop, while a group of one loop runs.
 func inGroup(drive func(*reactor.Loop) error) error {
+	return inGroupOf(1, func(loops []*reactor.Loop) error { return drive(loops[0]) })
+}
+
+func inGroupOf(loops int, drive func([]*reactor.Loop) error) error {
 	result := make(chan error, 1)
-	err := reactor.Options{Loops: 1}.Run(context.Background(), func(g *reactor.Group) error {
+	err := reactor.Options{Loops: loops}.Run(context.Background(), func(g *reactor.Group) error {
 		go func() {
-			result <- drive(g.Loops()[0])
+			result <- drive(g.Loops())
 			g.Shutdown()
 		}()
 		return nil
