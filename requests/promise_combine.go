@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/gyre/gyre/internal/loop"
@@ -13,27 +14,40 @@ import (
 
 // All returns a promise of every value, in the order given, or of the first rejection.
 func All[T any](l *reactor.Loop, promises ...*Promise[T]) *Promise[[]T] {
-	all, values, missing := &Promise[[]T]{core: loop.Of(l)}, make([]T, len(promises)), len(promises)
-	if missing == 0 {
-		all.settle(values, nil)
+	all := &gathering[T]{sources: slices.Clone(promises), missing: len(promises)}
+	if all.home = homes.Get(l); all.missing == 0 {
+		all.settle([]T{}, nil)
 	}
-	for i, p := range promises {
-		all.checkSameLoop(p.core)
-		p.react(func() {
+	for _, p := range promises {
+		all.checkSameLoop(p.home)
+		p.add(all)
+	}
+	return &all.Promise
+}
+
+type gathering[T any] struct {
+	Promise[[]T]
+	sources []*Promise[T]
+	missing int
+}
+
+func (g *gathering[T]) react(_ T, err error) {
+	if err != nil {
+		g.sources = nil
+		g.reject(err)
+	} else if g.missing--; g.missing == 0 {
+		values := make([]T, len(g.sources))
+		for i, p := range g.sources {
 			values[i] = p.value
-			if p.err != nil {
-				all.reject(p.err)
-			} else if missing--; missing == 0 {
-				all.settle(values, nil)
-			}
-		})
+		}
+		g.sources = nil
+		g.settle(values, nil)
 	}
-	return all
 }
 
 // Race returns a promise of the first outcome, value or rejection. A race of no promises is rejected.
 func Race[T any](l *reactor.Loop, promises ...*Promise[T]) *Promise[T] {
-	race := &Promise[T]{core: loop.Of(l)}
+	race := &Promise[T]{home: homes.Get(l)}
 	if len(promises) == 0 {
 		race.reject(errors.New("gyre: a race of no promises"))
 	}
@@ -46,13 +60,13 @@ func Race[T any](l *reactor.Loop, promises ...*Promise[T]) *Promise[T] {
 // Timeout returns a promise of p's outcome, which is rejected with an error that matches [os.ErrDeadlineExceeded]
 // if that takes longer than limit. It keeps the loop alive meanwhile. It does not cancel the work behind p.
 func (p *Promise[T]) Timeout(limit time.Duration) *Promise[T] {
-	c := p.core
-	t := &timeout[T]{result: Promise[T]{core: c}}
+	c := p.home
+	t := &timeout[T]{result: Promise[T]{home: c}}
 	t.handle.Init(c.Scope(), loop.KindTimer, t)
 	t.handle.Start()
 	t.timer.Value = t
 	c.StartTimer(&t.timer, limit)
-	p.react(func() { t.settle(p.value, p.err) })
+	p.add(t)
 	return &t.result
 }
 
@@ -64,7 +78,7 @@ type timeout[T any] struct {
 	result Promise[T]
 }
 
-func (t *timeout[T]) settle(value T, err error) {
+func (t *timeout[T]) react(value T, err error) {
 	t.handle.Core().StopTimer(&t.timer)
 	t.handle.Stop()
 	t.result.settle(value, err)
@@ -72,7 +86,7 @@ func (t *timeout[T]) settle(value T, err error) {
 
 func (t *timeout[T]) Run() {
 	var zero T
-	t.handle.Call(func() { t.settle(zero, errTimeout) })
+	t.handle.Call(func() { t.react(zero, errTimeout) })
 }
 
 func (t *timeout[T]) End(error) {
