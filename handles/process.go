@@ -93,6 +93,11 @@ func Spawn(l *reactor.Loop, command Command, done func(error)) (*Process, error)
 	return p, nil
 }
 
+// A thread that waits for a child hears of its exit sooner than Go's poller does, so the first few children get one.
+const threadsForWaiting = 4
+
+var awaited atomic.Int32
+
 // attend is the child's goroutine. It outlasts the loop if a detached child does, so that even that one is reaped.
 func (p *Process) attend(c *loop.Core, start *launch) {
 	cmd, err := start.start(p.withdrawn.Load)
@@ -101,8 +106,11 @@ func (p *Process) attend(c *loop.Core, start *launch) {
 		return
 	}
 	c.DeliverFunc(func() { p.started(cmd.Process) })
-	sys.AwaitExit(cmd.Process.Pid)
+	if awaited.Add(1) > threadsForWaiting {
+		sys.AwaitExit(cmd.Process.Pid)
+	}
 	err = cmd.Wait()
+	awaited.Add(-1)
 	c.DeliverFunc(func() { p.ended(cmd.ProcessState, err) })
 }
 

@@ -106,18 +106,6 @@ func (p *Process) prepare(l *reactor.Loop, command Command) (*launch, error) {
 	return start, nil
 }
 
-func (o StreamOptions) childPipe(l *reactor.Loop, childReads bool) (s *Stream, theirs *os.File, err error) {
-	ours, theirs, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	if childReads {
-		ours, theirs = theirs, ours
-	}
-	s, err = o.Open(l, ours)
-	return s, theirs, err
-}
-
 func (s *launch) closeFiles() {
 	for _, f := range s.files {
 		_ = f.Close() // nothing was written here, and nil is allowed
