@@ -11,8 +11,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
+	"unsafe"
+
+	"github.com/gyre/gyre/internal/offload"
 )
 
 func pathError(op, name string, err error) error {
@@ -55,7 +60,7 @@ func (r readRequest) readAll(read func([]byte) (int, error), size func() int64) 
 		case errors.Is(err, io.EOF) && cap(data) == scratchSize:
 			return bytes.Clone(data), nil
 		case errors.Is(err, io.EOF):
-			return data, nil
+			return slices.Clip(data), nil // what lies beyond was never cleared
 		case err != nil:
 			return nil, err
 		case len(data) == cap(data):
@@ -67,26 +72,26 @@ func (r readRequest) readAll(read func([]byte) (int, error), size func() int64) 
 				want = max(want, have+min(have, limit-have))
 			}
 			// The spare byte is room for the read that finds the end.
-			data = append(make([]byte, 0, want+1), data...)
+			data = append(uncleared(int(want+1)), data...)
 		}
 	}
 }
 
-const scratchSize = 32 << 10
+// uncleared returns an empty slice with room for size bytes, which hold whatever the heap held. Clearing a
+// large buffer takes half as long as reading into it, and a Builder is the one way to have Go not do so.
+func uncleared(size int) []byte {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0)                                               // an empty string has no address
+	return unsafe.Slice(unsafe.StringData(b.String()), size)[:0] //nolint:gosec // the string is dropped here
+}
+
+const scratchSize = 64 << 10
 
 var scratches = sync.Pool{New: func() any { return new([scratchSize]byte) }}
 
 func (r readRequest) tooLarge() error {
 	return pathError("read", r.name, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, r.limit))
-}
-
-func appendFile(name string, data []byte, perm FileMode) error {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, perm)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return closeAfter(f, err)
 }
 
 func realpath(name string) (string, error) {
@@ -146,11 +151,7 @@ func copyRange(dst, src *os.File, offset, length int64) (int64, error) {
 
 // scatter fills bufs in turn from a single read, which no other reader can split.
 func scatter(bufs [][]byte, read func([]byte) (int, error)) (int, error) {
-	total := 0
-	for _, b := range bufs {
-		total += len(b)
-	}
-	joined := make([]byte, total)
+	joined := make([]byte, offload.Length(bufs))
 	n, err := read(joined)
 	joined = joined[:n]
 	for _, b := range bufs {

@@ -1,7 +1,6 @@
 package fs
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"os"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/internal/offload"
+	"github.com/gyre/gyre/internal/sys"
 	"github.com/gyre/gyre/pool"
 	"github.com/gyre/gyre/reactor"
 	"github.com/gyre/gyre/requests"
@@ -25,6 +25,9 @@ type File struct {
 	os     *os.File
 	lane   offload.Lane
 	closed bool
+
+	buffered       bool // reads go through the kernel's cache
+	skips, backoff int  // of readCached
 }
 
 // Open opens a file or folder for reading.
@@ -39,16 +42,16 @@ func Create(l *reactor.Loop, name string, done func(*File, error)) requests.Requ
 
 // OpenFile opens a file with the flags and permissions of os.OpenFile.
 func OpenFile(l *reactor.Loop, name string, flag int, perm FileMode, done func(*File, error)) requests.Request {
-	return open(l, func() (*os.File, error) { return os.OpenFile(name, flag, perm) }, (*os.File).Close, done)
+	return open(l, flag, func() (*os.File, error) { return os.OpenFile(name, flag, perm) }, (*os.File).Close, done)
 }
 
 // CreateTemp creates and opens a file with a new name, as os.CreateTemp does.
 func CreateTemp(l *reactor.Loop, dir, pattern string, done func(*File, error)) requests.Request {
 	discard := func(f *os.File) error { return errors.Join(f.Close(), os.Remove(f.Name())) }
-	return open(l, func() (*os.File, error) { return os.CreateTemp(dir, pattern) }, discard, done)
+	return open(l, os.O_RDWR, func() (*os.File, error) { return os.CreateTemp(dir, pattern) }, discard, done)
 }
 
-func open(l *reactor.Loop, run func() (*os.File, error), release func(*os.File) error, done func(*File, error)) requests.Request {
+func open(l *reactor.Loop, flag int, run func() (*os.File, error), release func(*os.File) error, done func(*File, error)) requests.Request {
 	if done == nil {
 		return offload.Acquire(l, query, run, release, nil)
 	}
@@ -57,7 +60,7 @@ func open(l *reactor.Loop, run func() (*os.File, error), release func(*os.File) 
 			done(nil, err)
 			return
 		}
-		f := &File{loop: l, os: opened}
+		f := &File{loop: l, os: opened, buffered: flag&unbuffered == 0}
 		f.handle.Init(loop.Of(l).Scope(), loop.KindFile, (*fileOwner)(f))
 		f.handle.Enlist()
 		done(f, nil)
@@ -141,7 +144,30 @@ func (f *File) Read(b []byte, done func(int, error)) requests.Request {
 // ReadAt fills b from offset, or gives fewer bytes and an error such as io.EOF.
 // b belongs to the request until done.
 func (f *File) ReadAt(b []byte, offset int64, done func(int, error)) requests.Request {
+	if f.readCached(b, offset) {
+		return offload.Settle(f.loop, len(b), nil, done)
+	}
 	return ask(f, "read", f.looking(), func() (int, error) { return f.os.ReadAt(b, offset) }, done)
+}
+
+// smallTransfer is the most bytes that take less time to copy than a worker takes to wake.
+const smallTransfer = 64 << 10
+
+// readCached fills b on the loop if the kernel can without waiting. After a miss it lets ever more chances pass.
+func (f *File) readCached(b []byte, offset int64) bool {
+	if !f.buffered || f.closed || len(b) == 0 || len(b) > smallTransfer || offset < 0 || !f.lane.Shareable() || f.handle.Core().World != nil {
+		return false
+	}
+	if f.skips > 0 {
+		f.skips--
+		return false
+	}
+	if sys.ReadCached(f.os, b, offset) == len(b) {
+		f.backoff = 0
+		return true
+	}
+	f.skips, f.backoff = f.backoff, min(2*f.backoff+1, 255)
+	return false
 }
 
 // Readv is one Read into several buffers, in turn.
@@ -167,14 +193,18 @@ func (f *File) WriteAt(data []byte, offset int64, done func(int, error)) request
 
 // Writev is one Write of several buffers, in turn.
 func (f *File) Writev(bufs [][]byte, done func(int, error)) requests.Request {
-	data := bytes.Join(bufs, nil)
-	return ask(f, "write", f.changing(), func() (int, error) { return f.os.Write(data) }, done)
+	return f.write(bufs, f.os.Write, done)
 }
 
 // WritevAt is one WriteAt of several buffers, in turn.
 func (f *File) WritevAt(bufs [][]byte, offset int64, done func(int, error)) requests.Request {
-	data := bytes.Join(bufs, nil)
-	return ask(f, "write", f.changing(), func() (int, error) { return f.os.WriteAt(data, offset) }, done)
+	return f.write(bufs, func(data []byte) (int, error) { return f.os.WriteAt(data, offset) }, done)
+}
+
+func (f *File) write(bufs [][]byte, write func([]byte) (int, error), done func(int, error)) requests.Request {
+	how := f.changing()
+	how.Brief = offload.Length(bufs) <= smallTransfer
+	return ask(f, "write", how, offload.OnCopy(write, bufs...), done)
 }
 
 // SetPosition moves the file's position as os.File.Seek does, and gives the new one.

@@ -1,7 +1,6 @@
 package fs
 
 import (
-	"bytes"
 	"os"
 	"time"
 
@@ -32,15 +31,28 @@ func ReadFileLimit(l *reactor.Loop, name string, limit int64, done func([]byte, 
 
 // WriteFile replaces a file's contents, or creates it with perm (before the umask).
 func WriteFile(l *reactor.Loop, name string, data []byte, perm FileMode, done func(error)) requests.Request {
-	data = bytes.Clone(data)
-	return offload.Do(l, change, func() error { return os.WriteFile(name, data, perm) }, done)
+	return put(l, name, os.O_TRUNC, data, perm, done)
 }
 
 // AppendFile adds to a file's end, or creates it with perm (before the umask). For
 // appends that keep their order, use a File opened with os.O_APPEND.
 func AppendFile(l *reactor.Loop, name string, data []byte, perm FileMode, done func(error)) requests.Request {
-	data = bytes.Clone(data)
-	return offload.Do(l, change, func() error { return appendFile(name, data, perm) }, done)
+	return put(l, name, os.O_APPEND, data, perm, done)
+}
+
+func put(l *reactor.Loop, name string, flag int, data []byte, perm FileMode, done func(error)) requests.Request {
+	write := offload.OnCopy(func(data []byte) (int, error) {
+		f, err := openBriefly(name, os.O_WRONLY|os.O_CREATE|flag, perm)
+		if err != nil {
+			return 0, err
+		}
+		n, err := f.Write(data)
+		return n, closeAfter(f, err)
+	}, data)
+	return offload.Do(l, change, func() error {
+		_, err := write()
+		return err
+	}, done)
 }
 
 // CopyFile copies a file's contents and permissions, replacing those of to. If both

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/flow"
+	"github.com/gyre/gyre/internal/offload"
 	"github.com/gyre/gyre/pool"
 	"github.com/gyre/gyre/reactor"
 )
@@ -121,8 +122,9 @@ func (s *streamed) Close() error {
 
 type reader struct {
 	streamed
-	left int64
-	size int // of the next read: it grows while reads fill it, so that small files take little memory
+	asked bool
+	left  int64
+	size  int // of the next read: it grows while reads fill it, so that small files take little memory
 }
 
 func (r *reader) Step(s *flow.Step) error {
@@ -130,17 +132,34 @@ func (r *reader) Step(s *flow.Step) error {
 	if err != nil {
 		return err
 	}
-	if r.size = max(r.size, 16<<10); cap(s.Out) < r.size {
-		s.Out = make([]byte, r.size)
-	}
-	n, err := f.Read(s.Out[:min(int64(r.size), r.left)])
-	if s.Out, s.More, r.left = s.Out[:n], true, r.left-int64(n); err == nil && r.left == 0 {
-		return io.EOF
-	}
-	if n == r.size {
-		r.size = min(4*n, flow.Chunk)
+	r.size = max(r.size, 16<<10)
+	s.Out, s.More = offload.Grow(s.Out, r.size), true
+	err = r.read(f, s)
+	if len(s.Out) == r.size {
+		r.size = min(4*r.size, flow.Chunk)
+	} else if err == nil && r.neverWaits(f) {
+		err = r.read(f, s) // most likely the end, which is not worth a step of its own
 	}
 	return err
+}
+
+func (r *reader) read(f *os.File, s *flow.Step) error {
+	room := s.Out[len(s.Out):r.size]
+	n, err := f.Read(room[:min(int64(len(room)), r.left)])
+	if s.Out, r.left = s.Out[:len(s.Out)+n], r.left-int64(n); err == nil && r.left == 0 {
+		return io.EOF
+	}
+	return err
+}
+
+// neverWaits reports, the first time that it is asked, whether f is a file on disk rather than a FIFO or the like.
+func (r *reader) neverWaits(f *os.File) bool {
+	if r.asked {
+		return false
+	}
+	r.asked = true
+	info, err := f.Stat()
+	return err == nil && info.Mode().IsRegular() && info.Size() > 0 // those of /proc have no size, and some do wait
 }
 
 type writer struct{ streamed }

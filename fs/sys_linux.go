@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// unbuffered is the flag under which a read waits for the device, whatever it was asked.
+const unbuffered = unix.O_DIRECT
+
 func futimens(fd uintptr, ts []unix.Timespec) error {
 	// A null path names the descriptor itself, and x/sys has no way to pass one.
 	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, fd, 0, uintptr(unsafe.Pointer(&ts[0])), 0, 0, 0); errno != 0 {

@@ -10,3 +10,6 @@ func datasync(f *os.File) error { return f.Sync() }
 func sendfile(dst, src *os.File, offset, length int64) (int64, error) {
 	return copyRange(dst, src, offset, length)
 }
+
+// unbuffered matters only where reads are tried on the loop.
+const unbuffered = 0

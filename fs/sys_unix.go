@@ -55,6 +55,18 @@ func readFile(r readRequest) (data []byte, err error) {
 	return r.readAll(d.Read, d.size)
 }
 
+// openBriefly is os.OpenFile for a file that one job writes and closes, and that so has no use for Go's poller.
+func openBriefly(name string, flag int, perm FileMode) (*os.File, error) {
+	if perm&^ModePerm != 0 {
+		return os.OpenFile(name, flag, perm) // which knows each system's way with the special bits
+	}
+	var fd int
+	if err := retry(func() (err error) { fd, err = unix.Open(name, flag|unix.O_CLOEXEC, uint32(perm)); return err }); err != nil {
+		return nil, pathError("open", name, err)
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
 func access(name string, mode AccessMode) error {
 	return retry(func() error { return unix.Access(name, uint32(mode)) })
 }

@@ -24,6 +24,10 @@ func readFile(r readRequest) ([]byte, error) {
 	})
 }
 
+func openBriefly(name string, flag int, perm FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
+
 // access looks at the read-only attribute alone, not at access control lists.
 func access(name string, mode AccessMode) error {
 	info, err := os.Stat(name)

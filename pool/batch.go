@@ -31,11 +31,17 @@ func (b *batch) observe(k Kind, ran time.Duration) {
 func (p *Pool) extendBatch(next *Job) bool {
 	b := &p.batch
 	b.length++
-	if next != nil && b.typical[next.Kind] < quickJob && b.length < longestRun && 3*(p.admitted.Load()-p.departed.Load()) > b.length {
+	if next != nil && b.typical[next.Kind] < quickJob && b.length < longestRun && p.waitingOver(b.length/3) {
 		return true
 	}
 	b.length = 0
 	return false
+}
+
+// waitingOver reports whether more than n jobs wait. It reads the submitters' cache line only if it must.
+func (p *Pool) waitingOver(n int64) bool {
+	departed := p.departed.Load()
+	return int64(p.sorted)-departed > n || p.admitted.Load()-departed > n
 }
 
 // A debt is the wake-up that one worker has put off. A timer pays it if the next job stalls.

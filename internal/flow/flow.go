@@ -22,7 +22,7 @@ const Chunk = 256 << 10
 // A Step is one turn of a stage. The stage changes In, Out and More.
 type Step struct {
 	In    []byte // the stage drops from its front what it consumes
-	Out   []byte // empty, perhaps with room; the stage appends what it produces
+	Out   []byte // empty, perhaps with room; the stage appends what it produces, and may use offload.Grow
 	Flush bool   // once In is consumed, nothing should be held back
 	Last  bool   // no input follows In
 	More  bool   // the stage wants another step, even without input
@@ -55,8 +55,16 @@ type Stream struct {
 	config Config
 	stage  Stage
 
-	step      Step  // the worker's while busy
-	stepErr   error // likewise
+	work func() error // perform and workDone, bound once
+	done func(error)
+
+	step        Step  // the worker's while busy
+	stepErr     error // likewise
+	closeErr    error // likewise
+	ran         bool  // likewise
+	stageClosed bool  // likewise
+
+	started   bool
 	busy      bool
 	returned  bool // step holds a result that has not been taken
 	complete  bool // the stage has returned io.EOF
@@ -77,7 +85,8 @@ func New(l *reactor.Loop, config Config, stage Stage) *Stream {
 	s := &Stream{loop: l, config: config, stage: stage}
 	s.handle.Init(loop.Of(l).Scope(), loop.KindFile, (*events)(s))
 	s.handle.Enlist()
-	s.step.More = true // the first step opens what it needs, so that errors come early
+	s.work, s.done = s.perform, s.workDone
+	s.step.More = !config.Input || !config.Output // the first step opens what it needs, so that errors come early
 	s.schedule()
 	return s
 }
@@ -132,31 +141,47 @@ func (s *Stream) advance() {
 	if s.busy || s.complete || s.stopping || len(s.held) > Chunk && !s.starved {
 		return
 	}
-	if len(s.step.In) == 0 && !s.step.More && !s.nextBatch() {
+	if len(s.step.In) == 0 && (!s.step.More || !s.started) && !s.nextBatch() && !s.step.More {
 		return
 	}
-	s.step.Out, s.spare, s.step.More = s.spare[:0], nil, false
-	s.run(func() error { return s.stage.Step(&s.step) }, func() {
-		s.returned = true
-		s.schedule()
-	})
+	s.step.Out, s.spare, s.step.More, s.started = s.spare[:0], nil, false, true
+	s.run()
 }
 
-// run has a worker call fn, and leaves its error in stepErr. The stream itself decides what the
-// end of its scope means, and has one job at a time, so the job can be neither cancelled nor refused.
-func (s *Stream) run(fn func() error, then func()) {
-	s.busy = true
-	ran := false
-	how := offload.How{Kind: s.config.Kind, Alone: s.config.Lane, Commit: true, Essential: true}
-	offload.Do(s.loop, how, func() error {
-		s.stepErr, ran = fn(), true
-		return nil
-	}, func(err error) {
-		if !ran {
-			s.stepErr = err
-		}
-		then()
-	})
+// run has a worker call perform. The stream itself decides what the end of its scope means,
+// and has one job at a time, so the job can be neither cancelled nor refused.
+func (s *Stream) run() {
+	s.busy, s.ran, s.stepErr = true, false, nil
+	offload.Do(s.loop, offload.How{Kind: s.config.Kind, Alone: s.config.Lane, Commit: true, Essential: true}, s.work, s.done)
+}
+
+// perform closes the stage along with its last step, which saves a trip.
+func (s *Stream) perform() error {
+	if !s.releasing {
+		s.stepErr = s.stage.Step(&s.step)
+	}
+	if s.releasing || s.stepErr != nil {
+		s.stageClosed = true
+		s.closeErr = s.stage.Close()
+	}
+	s.ran = true
+	return nil
+}
+
+func (s *Stream) workDone(err error) {
+	switch {
+	case s.ran:
+	case s.releasing || s.stageClosed:
+		s.closeErr = err
+	default:
+		s.stepErr = err
+	}
+	if s.releasing {
+		s.handle.Core().Closing.Push(loop.TaskFunc(s.finish))
+		return
+	}
+	s.returned = true
+	s.schedule()
 }
 
 func (s *Stream) collect() {
@@ -198,12 +223,15 @@ func (s *Stream) Abort() { s.Stop(handles.ErrAborted) }
 func (s *Stream) Close() { s.windUp(nil) }
 
 func (s *Stream) release() {
-	s.releasing = true
-	s.run(s.stage.Close, func() { s.handle.Core().Closing.Push(loop.TaskFunc(s.finish)) })
+	if s.releasing = true; s.stageClosed {
+		s.handle.Core().Closing.Push(loop.TaskFunc(s.finish))
+	} else {
+		s.run()
+	}
 }
 
 func (s *Stream) finish() {
-	s.closed, s.lost, s.cause = true, s.lost || s.stepErr != nil, joined(s.cause, s.stepErr)
+	s.closed, s.lost, s.cause = true, s.lost || s.closeErr != nil, joined(s.cause, s.closeErr)
 	s.handle.Stop()
 	heard := len(s.onClose)+len(s.marks) > 0
 	s.completeMarks(len(s.marks), s.outcome())
@@ -212,6 +240,9 @@ func (s *Stream) finish() {
 	}
 	if expected := s.handle.Scope().Ended() || errors.Is(s.cause, handles.ErrAborted); !heard && (s.lost || !expected) {
 		offload.Report(s.loop, s.cause, nil)
+	}
+	for _, b := range [...][]byte{s.queue, s.batch, s.buffer, s.spare} {
+		offload.Recycle(b)
 	}
 	s.onClose, s.step, s.output = nil, Step{}, output{}
 	s.queue, s.batch, s.onDrain = nil, nil, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/internal/offload"
 )
 
 // writeLimit is how much may wait before a further write is refused.
@@ -40,7 +41,7 @@ func write[Bytes string | []byte](s *Stream, b Bytes) (int, error) {
 	if s.inputEnded || s.stopping {
 		return 0, cmp.Or(s.cause, handles.ErrClosed)
 	}
-	s.queue = append(s.queue, b...)
+	s.queue = append(offload.Grow(s.queue, len(b)), b...)
 	return len(b), nil
 }
 

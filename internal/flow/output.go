@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/debug"
@@ -94,7 +95,7 @@ func (s *Stream) deliver() {
 func (s *Stream) reportEnd() {
 	s.stopping = true
 	if s.onEnd != nil {
-		s.handle.Call(func() { s.onEnd(s.held) })
+		s.handle.Call(func() { s.onEnd(slices.Clip(s.held)) })
 	} else if len(s.held) > 0 {
 		s.cause = io.ErrUnexpectedEOF
 	}

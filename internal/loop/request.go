@@ -27,7 +27,8 @@ func (r *Request) Begin(c *Core, kind Kind, owner RequestOwner) {
 func (r *Request) Complete() { r.handle.scope.core.Deliver(&r.parcel) }
 
 // Push is Complete without the wake-up, for a worker that calls [Core.Wake] once after a batch.
-func (r *Request) Push() { r.handle.scope.core.push(&r.parcel) }
+// It is given the Core because the scope lies in a cache line that the loop keeps writing.
+func (r *Request) Push(c *Core) { c.push(&r.parcel) }
 
 // Scope returns the scope that the request began in. If it has ended, the callback gets its Cause and no result.
 func (r *Request) Scope() *Scope { return r.handle.scope }

@@ -3,6 +3,7 @@ package offload
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 
 	"go.uber.org/zap"
 
@@ -119,6 +120,21 @@ func Settle[T any](l *reactor.Loop, value T, err error, done func(T, error)) Req
 	c.value, c.done, c.op = value, done, begin(loop.Of(l), How{}, c)
 	c.op.fail(err)
 	return c
+}
+
+// Here is Run for a function that takes less time than a trip to a worker. It runs at once, and done as usual.
+func Here[T any](l *reactor.Loop, run func() (T, error), done func(T, error)) Request {
+	value, err := recovering(run)
+	return Settle(l, value, err, done)
+}
+
+func recovering[T any](run func() (T, error)) (_ T, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &loop.PanicError{Value: value, Stack: debug.Stack()}
+		}
+	}()
+	return run()
 }
 
 // Fail is Settle with no value.

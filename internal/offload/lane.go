@@ -27,6 +27,9 @@ var errLaneFull = fmt.Errorf("%w (%d operations wait for one file)", pool.ErrQue
 
 func (l *Lane) free(alone bool) bool { return l.holders == 0 || !alone && !l.alone }
 
+// Shareable reports whether a request that shares the lane could start at once.
+func (l *Lane) Shareable() bool { return l.waiting.Len() == 0 && l.free(false) }
+
 func (l *Lane) hold(p *place) {
 	l.holders++
 	l.alone, p.waiting = p.alone, nil
@@ -95,6 +98,52 @@ func (l *Lane) admit() {
 		}
 		l.waiting.Remove(p.waiting)
 		l.hold(p)
-		p.op.proceed()
+		if p.op.how.Brief && p.op.core.World == nil && l.nextIsBrief() {
+			l.sendConvoy(p.op)
+		} else {
+			p.op.proceed()
+		}
 	}
 }
+
+func (l *Lane) nextIsBrief() bool {
+	return l.waiting.Len() > 0 && l.waiting.Front().Value.(*place).op.how.Brief
+}
+
+const longestConvoy = 64
+
+// A convoy is one job that runs several of a lane's ops in turn, which spares each a trip to the loop and back.
+type convoy struct {
+	job pool.Job
+	ops []*op
+}
+
+func (l *Lane) sendConvoy(first *op) {
+	c := &convoy{ops: append(make([]*op, 0, min(1+l.waiting.Len(), longestConvoy)), first)}
+	for len(c.ops) < longestConvoy && l.nextIsBrief() {
+		p := l.waiting.Remove(l.waiting.Front()).(*place)
+		l.hold(p)
+		c.ops = append(c.ops, p.op)
+	}
+	for _, o := range c.ops {
+		o.state = entrusted
+	}
+	last := c.ops[len(c.ops)-1]
+	last.counted = true
+	last.core.Offloaded++
+	c.job = pool.Job{Task: c, Kind: first.how.Kind, Essential: true}
+	if err := new(How).enterPool(&c.job); err != nil {
+		for _, o := range c.ops {
+			o.fail(err)
+		}
+	}
+}
+
+func (c *convoy) Run() {
+	for _, o := range c.ops {
+		o.attempt()
+	}
+}
+
+// Finish has nothing to report: nobody can cancel the job, and attempt recovers from panics.
+func (*convoy) Finish(error) {}

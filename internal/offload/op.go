@@ -7,7 +7,6 @@ package offload
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +23,9 @@ type How struct {
 	Essential bool
 	// Waits says that it mostly sleeps.
 	Waits bool
+	// Brief lets it share a worker's turn with the brief functions that wait behind it in its lane.
+	// It needs Commit and Alone, and neither Among nor Pool.
+	Brief bool
 	// Pool is nil for the shared one.
 	Pool *pool.Pool
 	// Alone is a lane that the function needs to itself, and Among one that it shares.
@@ -43,15 +45,19 @@ type body interface {
 // An op is the untyped half of a request. Ops are reused, since the collector's work
 // is much of the cost of a small job; bodies are not, so a stale one reaches no op.
 type op struct {
+	// A worker touches only the end of request, job, core and body. They are kept together,
+	// since moving their cache lines between cores is most of the rest of that cost.
 	request loop.Request
 	job     pool.Job
-	how     How
 	core    *loop.Core
 	body    body
+
 	err     error // the worker's until the op is back on the loop
 	forced  error // replaces the result
+	how     How
 	state   state
-	claimed atomic.Bool // in a simulation: started or withdrawn
+	claimed atomic.Bool // once entrusted: started or withdrawn
+	counted bool        // among the loop's jobs that want a core
 	exposed bool        // something that outlasts the request may point here
 	places  [2]place
 }
@@ -61,6 +67,7 @@ type state uint8
 const (
 	unsent    state = iota // new, or waiting in a lane
 	submitted              // given to a pool
+	entrusted              // given to a convoy or a simulation, which will call attempt
 	failed                 // on its way back without having reached a pool
 )
 
@@ -97,62 +104,60 @@ func (o *op) fail(err error) {
 
 func (o *op) submit() {
 	if world := o.core.World; world != nil {
-		o.exposed = true
-		world.Execute(o.simulate)
-	} else if err := o.enterPool(); err != nil {
-		o.fail(err)
-		return
+		o.state, o.exposed = entrusted, true
+		world.Execute(o.attempt)
+	} else {
+		o.job = pool.Job{Task: (*task)(o), Waker: o.core, Kind: o.how.Kind, Essential: o.how.Essential}
+		if err := o.how.enterPool(&o.job); err != nil {
+			o.fail(err)
+			return
+		}
+		o.state = submitted
 	}
-	o.state = submitted
-	o.count(1)
-}
-
-// count tells the loop how many of its jobs want a core.
-func (o *op) count(n int) {
-	if o.state == submitted && !o.how.Waits {
-		o.core.Offloaded += n
+	if o.counted = !o.how.Waits; o.counted {
+		o.core.Offloaded++
 	}
 }
 
-func (o *op) enterPool() (err error) {
-	o.job = pool.Job{Task: (*task)(o), Waker: o.core, Kind: o.how.Kind, Essential: o.how.Essential}
-	if o.how.Pool != nil {
-		return o.how.Pool.Submit(&o.job)
+// enterPool leaves in h the pool that took the job.
+func (h *How) enterPool(job *pool.Job) (err error) {
+	if h.Pool != nil {
+		return h.Pool.Submit(job)
 	}
 	for {
-		if o.how.Pool, err = pool.Shared(); err != nil {
+		if h.Pool, err = pool.Shared(); err != nil {
 			return err
 		}
 		// If the shared pool has just been closed, there is a new one.
-		if err = o.how.Pool.Submit(&o.job); err == nil || !errors.Is(err, pool.ErrClosed) {
+		if err = h.Pool.Submit(job); err == nil || !errors.Is(err, pool.ErrClosed) {
 			return err
 		}
 	}
 }
 
-func (o *op) simulate() {
+// attempt runs the function here and now, unless it has been withdrawn, and hands the op back.
+func (o *op) attempt() {
 	if o.claimed.Swap(true) {
 		return
 	}
-	defer func() {
-		if value := recover(); value != nil {
-			o.err = &pool.PanicError{Value: value, Stack: debug.Stack()}
-		}
-		o.request.Complete()
-	}()
-	o.err = o.body.perform()
+	defer o.request.Complete()
+	_, o.err = recovering(func() (struct{}, error) { return struct{}{}, o.body.perform() })
 }
 
 // A task is an op as its worker sees it.
 type task op
 
-func (t *task) Run() { t.err = t.body.perform() }
+func (t *task) Run() {
+	if err := t.body.perform(); err != nil {
+		t.err = err
+	}
+}
 
 func (t *task) Finish(err error) {
 	if err != nil {
 		t.err = err
 	}
-	t.request.Push()
+	t.request.Push(t.core)
 }
 
 // withdraw cancels the op if its function has not started, and never will.
@@ -164,12 +169,12 @@ func (o *op) withdraw() bool {
 		o.fail(context.Canceled)
 		o.leaveLanes()
 		return true
-	case o.core.World == nil:
+	case o.state == submitted:
 		return o.how.Pool.Cancel(&o.job)
 	case o.claimed.Swap(true):
 		return false
 	}
-	o.err = context.Canceled
+	o.err, o.exposed = context.Canceled, true
 	o.request.Complete()
 	return true
 }
@@ -183,7 +188,9 @@ func (o *op) End(cause error) {
 
 // Run is the op's return to the loop.
 func (o *op) Run() {
-	o.count(-1)
+	if o.counted {
+		o.core.Offloaded--
+	}
 	o.leaveLanes()
 	scope, b, err := o.request.Scope(), o.body, o.err
 	if scope.Ended() {

@@ -1,5 +1,6 @@
 // Package crypto derives keys, hashes data and draws random bytes on the shared
-// pool, with Go's own implementations.
+// pool, with Go's own implementations. Up to 1 KiB of randomness and the hash of up to
+// 4 KiB are quicker to make on the loop, and are; their callbacks still come later.
 //
 // Call each function on the loop that is passed in. Inputs are copied, so the
 // caller may reuse them at once, and results are the callback's to keep.
@@ -24,6 +25,12 @@ import (
 
 // MaxLength is the most bytes of key or randomness that one request gives.
 const MaxLength = 1 << 30
+
+// Up to these sizes the work takes a few microseconds, which is less than waking a worker costs the loop.
+const (
+	fewRandomBytes = 1 << 10
+	shortMessage   = 4 << 10
+)
 
 var how = offload.How{Kind: pool.Crypto}
 
@@ -71,20 +78,30 @@ func Scrypt(l *reactor.Loop, password, salt []byte, cost ScryptCost, keyLength i
 
 // RandomBytes gives n bytes from the system's secure generator.
 func RandomBytes(l *reactor.Loop, n int, done func([]byte, error)) requests.Request {
-	return produce(l, n, func() ([]byte, error) {
-		b := make([]byte, n)
-		_, err := rand.Read(b)
-		return b, err
-	}, done)
+	if n >= 0 && n <= fewRandomBytes {
+		return offload.Here(l, func() ([]byte, error) { return random(n) }, done)
+	}
+	return produce(l, n, func() ([]byte, error) { return random(n) }, done)
+}
+
+func random(n int) ([]byte, error) {
+	b := make([]byte, n)
+	_, err := rand.Read(b)
+	return b, err
 }
 
 // Hash gives the digest of data under a hash such as sha256.New.
 func Hash(l *reactor.Loop, h func() hash.Hash, data []byte, done func([]byte, error)) requests.Request {
-	return offload.Run(l, how, offload.OnCopy(data, func(data []byte) ([]byte, error) {
-		digest := h()
-		digest.Write(data)
-		return digest.Sum(nil), nil
-	}), done)
+	if len(data) <= shortMessage {
+		return offload.Here(l, func() ([]byte, error) { return digest(h, data) }, done)
+	}
+	return offload.Run(l, how, offload.OnCopy(func(data []byte) ([]byte, error) { return digest(h, data) }, data), done)
+}
+
+func digest(h func() hash.Hash, data []byte) ([]byte, error) {
+	state := h()
+	_, err := state.Write(data)
+	return state.Sum(nil), err
 }
 
 // HMAC gives the authentication code of data, as in RFC 2104.

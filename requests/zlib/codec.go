@@ -1,18 +1,19 @@
 package zlib
 
-// This file adapts Go's codecs. All of it runs on workers.
+// This file adapts the codecs. All of it runs on workers.
 
 import (
 	"bytes"
-	"compress/flate"
-	"compress/gzip"
-	"compress/zlib"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"sync"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 )
 
 // An encoder is the writer of any of the formats.

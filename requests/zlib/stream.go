@@ -1,10 +1,13 @@
 package zlib
 
 import (
+	"bufio"
 	"bytes"
 	"io"
+	"sync"
 
 	"github.com/gyre/gyre/internal/flow"
+	"github.com/gyre/gyre/internal/offload"
 	"github.com/gyre/gyre/pool"
 	"github.com/gyre/gyre/reactor"
 )
@@ -40,7 +43,10 @@ type Stream interface {
 	// Resume undoes Pause.
 	Resume()
 
-	// Abort closes the stream now, dropping what it holds.
+	// Close stops the stream early, dropping what it holds. After the end it does nothing.
+	// To finish the data instead, call CloseWrite.
+	Close()
+	// Abort is Close with the cause handles.ErrAborted.
 	Abort()
 	// OnClose adds a callback that runs last. The cause is nil after the end of output.
 	OnClose(fn func(cause error))
@@ -107,9 +113,9 @@ func (c *compressor) Close() error {
 
 func (*compressor) Hurry() {}
 
-// A decompressor has input pushed at it, while Go's decoders pull theirs and cannot go on after
-// running dry. So the decoder has a goroutine, which runs only while a step waits for it: the
-// pool's size still bounds the work, and a stream that waits for input holds no worker.
+// A decompressor has input pushed at it, while the decoders pull theirs and cannot go on after
+// running dry. So unless the first step brings all the input, the decoder has a goroutine, which runs only while a
+// step waits for it: the pool's size still bounds the work, and a stream that waits for input holds no worker.
 type decompressor struct {
 	format Format
 	limit  int64
@@ -117,16 +123,31 @@ type decompressor struct {
 	yields chan error      // back; closed when it has ended
 
 	// The rest is the decoder's.
-	step   *flow.Step
-	in     []byte // what is left of step.In
-	at     int
-	closed bool
+	inflater *inflater
+	scratch  *scratch
+	step     *flow.Step // nil once the stream has closed
 }
 
+type scratch struct {
+	in *bufio.Reader // the decoders have a fast path for this type
+	// The decoder may wait for input in the middle of a Read, so it cannot be lent a step's buffer.
+	out [32 << 10]byte
+}
+
+var scratches = sync.Pool{New: func() any { return &scratch{in: bufio.NewReader(nil)} }}
+
 func (d *decompressor) Step(s *flow.Step) error {
+	if d.scratch == nil {
+		d.scratch = scratches.Get().(*scratch)
+		d.scratch.in.Reset(d)
+		if d.inflater = newInflater(d.format, d.scratch.in, d.limit); !s.Last {
+			d.steps, d.yields = make(chan *flow.Step), make(chan error)
+			go d.decode()
+		}
+	}
 	if d.steps == nil {
-		d.steps, d.yields = make(chan *flow.Step), make(chan error)
-		go d.decode()
+		d.step = s
+		return d.produce()
 	}
 	d.steps <- s
 	return <-d.yields
@@ -137,6 +158,11 @@ func (d *decompressor) Close() error {
 		close(d.steps)
 		<-d.yields
 	}
+	if d.scratch != nil {
+		d.inflater.release()
+		d.scratch.in.Reset(nil)
+		scratches.Put(d.scratch)
+	}
 	return nil
 }
 
@@ -144,65 +170,42 @@ func (*decompressor) Hurry() {}
 
 func (d *decompressor) decode() {
 	defer close(d.yields)
-	z := newInflater(d.format, d, d.limit)
-	defer z.release()
-	// The decoder may wait for input in the middle of a Read, so it cannot be lent a step's buffer.
-	window := make([]byte, 32<<10)
-	for d.await(); !d.closed; {
-		n, err := z.Read(window)
-		if d.closed {
-			return
-		}
-		d.step.Out = append(d.step.Out, window[:n]...)
-		if err != nil || len(d.step.Out) >= flow.Chunk {
-			d.step.More = true
+	for d.step = <-d.steps; d.step != nil; {
+		if err := d.produce(); d.step != nil {
 			d.yield(err)
 		}
 	}
 }
 
-func (d *decompressor) await() {
-	step, ok := <-d.steps
-	if d.step, d.in, d.at, d.closed = step, nil, 0, !ok; ok {
-		d.in = step.In
+// produce inflates until it has a step's worth, an error or the end.
+func (d *decompressor) produce() error {
+	for {
+		n, err := d.inflater.Read(d.scratch.out[:])
+		s := d.step
+		if s == nil {
+			return nil
+		}
+		if s.Out = append(offload.Grow(s.Out, n), d.scratch.out[:n]...); err != nil || len(s.Out) >= flow.Chunk {
+			s.More = true
+			return err
+		}
 	}
 }
 
 func (d *decompressor) yield(err error) {
-	d.step.In = d.in[d.at:]
 	d.yields <- err
-	d.await()
+	d.step = <-d.steps
 }
 
-// fill waits for input, and reports whether there is any.
-func (d *decompressor) fill() bool {
-	for d.at == len(d.in) {
-		if d.closed || d.step.Last {
-			return false
-		}
+// Read gives the decoder input, and waits for a later step's if need be.
+func (d *decompressor) Read(b []byte) (int, error) {
+	for d.step != nil && len(d.step.In) == 0 && !d.step.Last {
 		d.yield(nil)
 	}
-	return true
-}
-
-func (d *decompressor) Read(b []byte) (int, error) {
-	if !d.fill() {
+	if d.step == nil || len(d.step.In) == 0 {
 		return 0, io.EOF
 	}
-	n := copy(b, d.in[d.at:])
-	d.at += n
+	n := copy(b, d.step.In)
+	d.step.In = d.step.In[n:]
 	return n, nil
-}
-
-func (d *decompressor) ReadByte() (byte, error) {
-	if d.at == len(d.in) && !d.fill() {
-		return 0, io.EOF
-	}
-	d.at++
-	return d.in[d.at-1], nil
-}
-
-func (d *decompressor) UnreadByte() error {
-	d.at--
-	return nil
 }

@@ -1,5 +1,5 @@
 // Package zlib compresses and decompresses gzip, zlib and raw deflate data on the
-// shared pool, whole or as a stream, with Go's own codecs.
+// shared pool, whole or as a stream, with the codecs of github.com/klauspost/compress.
 //
 // Call everything here on the loop that is passed in. Inputs are copied, so the
 // caller may reuse them at once. Damaged input gives the errors of compress/gzip,
@@ -37,6 +37,8 @@ const (
 	Stored          = -3 // no compression
 )
 
+const defaultLevel = 7
+
 // DefaultLimit is the most bytes that decompression gives unless told otherwise.
 const DefaultLimit = 256 << 20
 
@@ -49,7 +51,7 @@ var (
 
 // Options adjusts compression and decompression. The zero value gives the defaults.
 type Options struct {
-	// Level is the effort of compression. Zero means 6.
+	// Level is the effort of compression. Zero means 7, whose output is nearest in size to that of zlib's default.
 	Level int
 	// Limit is the most bytes that decompression may give. Zero means DefaultLimit.
 	Limit int64
@@ -73,7 +75,7 @@ func (o Options) level() int {
 	if o.Level == Stored {
 		return flate.NoCompression
 	}
-	return cmp.Or(o.Level, flate.DefaultCompression)
+	return cmp.Or(o.Level, defaultLevel)
 }
 
 func (o Options) limit() int64 { return cmp.Or(o.Limit, DefaultLimit) }
@@ -103,5 +105,5 @@ func (o Options) whole(l *reactor.Loop, f Format, data []byte, run func([]byte) 
 	if err := o.check(f); err != nil {
 		return offload.Fail(l, err, done)
 	}
-	return offload.Run(l, how, offload.OnCopy(data, run), done)
+	return offload.Run(l, how, offload.OnCopy(run, data), done)
 }
