@@ -29,6 +29,7 @@ var childSuite = suite{
 	contenders: []Contender{
 		{Work: "child-run", Name: "gyre", onGyre: true, Run: needing("true", gyreRunChild)},
 		{Work: "child-run", Name: "os/exec", Run: needing("true", stdRunChild)},
+		{Work: "child-run", Name: "node", Run: needing("true", nodeRunChild)},
 		{Work: "child-pipe", Name: "gyre", onGyre: true, Run: needing("cat", gyreChildPipe)},
 		{Work: "child-pipe", Name: "os/exec", Run: needing("cat", stdChildPipe)},
 	},
@@ -67,6 +68,13 @@ func stdRunChild(t *Trial, path string) error {
 	})
 }
 
+func nodeRunChild(t *Trial, path string) error {
+	return runNode(fmt.Sprintf(`
+const run = require("util").promisify(require("child_process").execFile), each = %d;
+const several = async () => { for (let i = 0; i < each; i++) await run(%q); };
+repeat(each * params.count, () => Promise.all(Array.from({length: params.count}, several)));`, spawnsEach, path))(t)
+}
+
 func checkPiped(t *Trial, got int64, err error) error {
 	if want := int64(pipedWrites(t)) * int64(t.Size); err == nil && got != want {
 		return fmt.Errorf("%d bytes came back, of %d", got, want)
@@ -81,7 +89,7 @@ func gyreChildPipe(t *Trial, path string) error {
 	command := handles.Command{Name: path, Stdin: handles.Piped(), Stdout: handles.Piped()}
 	return inGroup(func(l *reactor.Loop) error {
 		return t.Repeat(pipedWrites(t), func() error {
-			return keepInFlight(l, 1, func() bool { return false }, func(done func(struct{}, error)) {
+			return keepInFlight(l, 1, once, func(done func(struct{}, error)) {
 				left, got := pipedWrites(t), int64(0)
 				p, err := handles.Spawn(l, command, func(err error) { done(struct{}{}, checkPiped(t, got, err)) })
 				if err != nil {

@@ -20,7 +20,7 @@ const (
 )
 
 // offloadSuite times requests. Count is how many are in flight, or for promises and slices how many there are.
-var offloadSuite = gather("offload", workJobs, fileJobs, fileStreamJobs, cryptoJobs, zlibJobs, promiseWork, busyEcho)
+var offloadSuite = gather("offload", workJobs, fileJobs, fileStreamJobs, cryptoJobs, zlibJobs, promiseWork, watchWork, busyEcho)
 
 func gather(name string, parts ...suite) suite {
 	all := suite{name: name}
@@ -125,7 +125,7 @@ func (f *fixture) repeat(t *Trial, operations int, batch func() error) error {
 func (j handOff[T]) onGyre(t *Trial, f *fixture) error {
 	return inGroupOf(max(j.loops, 1), func(loops []*reactor.Loop) error {
 		if f.open != nil {
-			if err := keepInFlight(loops[0], 1, func() bool { return false }, func(done func(*fs.File, error)) {
+			if err := keepInFlight(loops[0], 1, once, func(done func(*fs.File, error)) {
 				f.open(loops[0], func(file *fs.File, err error) { f.loopFile = file; done(file, err) })
 			}); err != nil {
 				return err

@@ -29,6 +29,7 @@ type tracker struct {
 
 	notifier *notifier
 	folders  map[string]*notifier
+	below    map[string]map[string]bool // in a tree, the watched folders directly inside each
 	notices  noticeQueue
 	events   []Event
 }
@@ -36,6 +37,7 @@ type tracker struct {
 func newTracker(name string, tree bool) *tracker {
 	t := &tracker{name: name, tree: tree, notifier: sharedNotifier, folders: map[string]*notifier{}}
 	if t.notices.arrived = make(chan struct{}, 1); tree {
+		t.below = map[string]map[string]bool{}
 		t.notifier = new(notifier) // a folder that moves is watched again, which needs its old watch gone for everyone
 	}
 	return t
@@ -104,10 +106,17 @@ func (t *tracker) watch(folder string) error {
 		n = new(notifier)
 		err = n.subscribe(folder, &t.notices)
 	}
-	if err == nil {
-		t.folders[folder] = n
+	if err != nil {
+		return err
 	}
-	return err
+	t.folders[folder] = n
+	if parent := filepath.Dir(folder); t.tree && folder != t.home {
+		if t.below[parent] == nil {
+			t.below[parent] = map[string]bool{}
+		}
+		t.below[parent][folder] = true
+	}
+	return nil
 }
 
 func (t *tracker) unwatch(folder string) {
@@ -121,6 +130,7 @@ func (t *tracker) stop() {
 	for folder := range t.folders {
 		t.unwatch(folder)
 	}
+	clear(t.below)
 }
 
 // outOfReach reports whether a folder below the top went away meanwhile, or is none of this user's business.
@@ -208,19 +218,17 @@ func (t *tracker) handle(path string, change Change) error {
 	if !t.tree || change != Removed && change != Created {
 		return nil
 	}
-	if t.folders[path] != nil {
-		t.unwatchFrom(path)
-	}
+	t.unwatchFrom(path)
 	return t.watchBelow(path, true) // even a notice of removal may be late, and find a new folder there
 }
 
 func (t *tracker) unwatchFrom(top string) {
-	below := top + string(filepath.Separator)
-	for folder := range t.folders {
-		if folder == top || strings.HasPrefix(folder, below) {
-			t.unwatch(folder)
-		}
+	for folder := range t.below[top] {
+		t.unwatchFrom(folder)
 	}
+	t.unwatch(top)
+	delete(t.below, top)
+	delete(t.below[filepath.Dir(top)], top)
 }
 
 func (t *tracker) handleForFile(path string, change Change) (err error) {

@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	defaultKillDelay = 2 * time.Second
-	// DefaultOutputLimit is how many bytes Output keeps of each of a child's outputs.
-	DefaultOutputLimit = 64 << 20
+	defaultKillDelay   = 2 * time.Second
+	defaultOutputLimit = 64 << 20
 )
 
 // ExitError is the error for a child that ended with a status other than zero, or by a signal. It is the standard library's.
@@ -47,7 +46,7 @@ type Command struct {
 	KillDelay time.Duration
 	// Detached gives the child a session of its own, and lets it outlive Close, its scope and the program.
 	Detached bool
-	// OutputLimit is for Output, in bytes. The default is DefaultOutputLimit.
+	// OutputLimit is for Output, in bytes. The default is 64 MiB for each of the two.
 	OutputLimit int
 	// Streams are the options of the pipes.
 	Streams StreamOptions
@@ -142,7 +141,7 @@ func (s *launch) start(withdrawn func() bool) (*exec.Cmd, error) {
 
 // Output runs a command to its end, with input as its standard input, and gives done all that it wrote.
 // The slices are done's to keep, and come with an error too. It sets Stdout and Stderr, and Stdin if there is input.
-// If it returns an error, done never runs.
+// If it returns an error, done never runs. If done is nil, an error is logged.
 func Output(l *reactor.Loop, command Command, input []byte, done func(stdout, stderr []byte, err error)) (*Process, error) {
 	command.Stdout, command.Stderr = Piped(), Piped()
 	if len(input) > 0 {
@@ -150,13 +149,17 @@ func Output(l *reactor.Loop, command Command, input []byte, done func(stdout, st
 		command.Streams.WriteLimit = max(command.Streams.WriteLimit, len(input))
 	}
 	var stdout, stderr []byte
-	p, err := Spawn(l, command, func(err error) { done(stdout, stderr, err) })
+	var ended func(error)
+	if done != nil {
+		ended = func(err error) { done(stdout, stderr, err) }
+	}
+	p, err := Spawn(l, command, ended)
 	if err != nil {
 		return nil, err
 	}
 	gather := func(all *[]byte) func([]byte) int {
 		return func(b []byte) int {
-			room := max(cmp.Or(command.OutputLimit, DefaultOutputLimit)-len(*all), 0)
+			room := max(cmp.Or(command.OutputLimit, defaultOutputLimit)-len(*all), 0)
 			if *all = append(*all, b[:min(len(b), room)]...); len(b) > room {
 				p.closeWith(ErrOutputLimit)
 			}
