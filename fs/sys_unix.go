@@ -67,6 +67,14 @@ func openBriefly(name string, flag int, perm FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
+func inodeOf(name string) uint64 {
+	var st unix.Stat_t
+	if unix.Stat(name, &st) != nil {
+		return 0
+	}
+	return st.Ino
+}
+
 func access(name string, mode AccessMode) error {
 	return retry(func() error { return unix.Access(name, uint32(mode)) })
 }

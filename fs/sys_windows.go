@@ -28,6 +28,8 @@ func openBriefly(name string, flag int, perm FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
 
+func inodeOf(string) uint64 { return 0 }
+
 // access looks at the read-only attribute alone, not at access control lists.
 func access(name string, mode AccessMode) error {
 	info, err := os.Stat(name)

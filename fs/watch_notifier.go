@@ -49,13 +49,15 @@ func (q *noticeQueue) take() (notices []fsnotify.Event, lost bool) {
 type notifier struct {
 	changing sync.Mutex // held over calls to source, which on Windows wait for dispatch
 	source   *fsnotify.Watcher
+	inodes   map[string]uint64 // of the shared notifier's folders; zero if unknown
+	users    map[uint64]int    // how many of those have each inode
 
 	mu     sync.Mutex
 	queues map[string][]*noticeQueue // by folder
 }
 
 // sharedNotifier serves every plain Watch, since Linux gives a user only 128 instances of inotify by default.
-var sharedNotifier = new(notifier)
+var sharedNotifier = &notifier{inodes: map[string]uint64{}, users: map[uint64]int{}}
 
 // errAlias says that the notifier knows the folder by another path, and would report it under that.
 var errAlias = errors.New("the folder is watched under another name")
@@ -83,13 +85,32 @@ func (n *notifier) subscribe(folder string, q *noticeQueue) (err error) {
 	switch err = n.source.Add(folder); {
 	case errors.Is(err, syscall.ENOSPC):
 		err = fmt.Errorf("the limit fs.inotify.max_user_watches is reached: %w", err)
-	case err == nil && !known && n == sharedNotifier && !slices.Contains(n.source.WatchList(), folder):
+	case err == nil && n == sharedNotifier && n.mayBeAlias(folder) && !known && !slices.Contains(n.source.WatchList(), folder):
 		err = errAlias
 	}
 	if err != nil {
 		n.remove(folder, q)
 	}
 	return err
+}
+
+// mayBeAlias notes the folder's inode, and reports whether another folder may have it too.
+// That spares most folders a search of the source's whole list.
+func (n *notifier) mayBeAlias(folder string) bool {
+	n.forgetInode(folder)
+	inode := inodeOf(folder)
+	n.inodes[folder] = inode
+	n.users[inode]++
+	return n.users[inode] > 1 || n.users[0] > 0
+}
+
+func (n *notifier) forgetInode(folder string) {
+	if inode, known := n.inodes[folder]; known {
+		delete(n.inodes, folder)
+		if n.users[inode]--; n.users[inode] == 0 {
+			delete(n.users, inode)
+		}
+	}
 }
 
 func (n *notifier) unsubscribe(folder string, q *noticeQueue) {
@@ -103,6 +124,7 @@ func (n *notifier) remove(folder string, q *noticeQueue) {
 	left := slices.DeleteFunc(n.queues[folder], func(other *noticeQueue) bool { return other == q })
 	if n.queues[folder] = left; len(left) == 0 {
 		delete(n.queues, folder)
+		n.forgetInode(folder)
 	}
 	idle := len(n.queues) == 0
 	n.mu.Unlock()
