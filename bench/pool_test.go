@@ -5,6 +5,7 @@ import "testing"
 func TestPoolScenariosRun(t *testing.T) {
 	for _, line := range []string{
 		"stat readfile-4kib pbkdf2 gzip --count 2 --size 2KiB --duration 10ms",
+		"append readat readstream-4kib writestream-lines gzip-flushed gunzip-stream promise-all watch-start --only gyre --count 2 --size 2KiB --duration 10ms",
 		"echo-busy --connections 2",
 	} {
 		rep, stderr := runBench(t, line, 0)

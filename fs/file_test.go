@@ -14,6 +14,7 @@ import (
 	"github.com/gyre/gyre/fs"
 	"github.com/gyre/gyre/internal/looptest"
 	"github.com/gyre/gyre/pool"
+	"github.com/gyre/gyre/requests"
 )
 
 func (t rig) open(name string, flag int) *fs.File {
@@ -213,5 +214,68 @@ func TestWritesOutlastTheDrain(t *testing.T) {
 		}
 		t.Must(t.l.Close())
 		t.holds("f", strings.Repeat("ab", 2000))
+	})
+}
+
+func TestQueuedWritesShareJobsAndStillCancelOneByOne(t *testing.T) {
+	each(t, func(t rig) {
+		p, err := pool.Shared()
+		t.Must(err)
+		const writes = 1000
+		f, r, before := t.create("f"), rand.New(rand.NewPCG(1, 2)), p.Stats().Total().Completed
+		var pending [writes]requests.Request
+		var withdrawn [writes]bool
+		calls := 0
+		for i := range pending {
+			pending[i] = f.Write(fmt.Appendln(nil, i), func(_ int, err error) {
+				if calls++; withdrawn[i] != errors.Is(err, context.Canceled) {
+					t.Errorf("write %d: %v", i, err)
+				}
+				if later := i + 1 + r.IntN(100); later < writes && i%3 == 0 && pending[later].Cancel() {
+					withdrawn[later] = true
+				}
+			})
+		}
+		f.Close(nil)
+		t.Must(t.l.Run())
+		var want []byte
+		for i, gone := range withdrawn {
+			if !gone {
+				want = fmt.Appendln(want, i)
+			}
+		}
+		t.holds("f", string(want))
+		if jobs := p.Stats().Total().Completed - before; calls != writes || jobs > writes/10 {
+			t.Errorf("%d callbacks from %d jobs", calls, jobs)
+		}
+	})
+}
+
+func TestReadAtSeesTheWritesBeforeIt(t *testing.T) {
+	each(t, func(t rig) {
+		t.put("f", []byte("old"))
+		f, b := t.open("f", os.O_RDWR), make([]byte, 3)
+		read := func(offset int64) string {
+			n, err := get(t, func(done func(int, error)) { f.ReadAt(b, offset, done) })
+			return fmt.Sprint(string(b[:n]), " ", err)
+		}
+		first := read(0)
+		f.Sync(nil)
+		f.WriteAt([]byte("new"), 0, nil)
+		if got := fmt.Sprint(first, ", ", read(0), ", ", read(1), ", ", read(0)); got != "old <nil>, new <nil>, ew EOF, new <nil>" {
+			t.Error(got)
+		}
+		f.Close(nil)
+		_, err := get(t, func(done func(int, error)) { f.ReadAt(b, 0, done) })
+		t.WantError(err, fs.ErrClosed)
+	})
+}
+
+func TestReadFileShowsNoMemoryBeyondTheFile(t *testing.T) {
+	each(t, func(t rig) {
+		t.put("f", make([]byte, 100_001))
+		if data := must(t, func(done func([]byte, error)) { fs.ReadFile(t.l, "f", done) }); len(data) != 100_001 || cap(data) != len(data) {
+			t.Error(len(data), cap(data))
+		}
 	})
 }

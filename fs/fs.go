@@ -1,5 +1,5 @@
 // Package fs reads and writes files without blocking a loop. Each operation runs
-// on the shared pool and calls back on the loop that asked, exactly once and never
+// on the shared pool (but for a small ReadAt of cached data) and calls back on the loop that asked, exactly once and never
 // inside the call. Errors are those of package os.
 //
 // Call everything here on the loop that is passed in or that opened the file. Data

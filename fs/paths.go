@@ -10,18 +10,17 @@ import (
 	"github.com/gyre/gyre/requests"
 )
 
-// DefaultReadLimit is the longest file that ReadFile accepts, in bytes.
-const DefaultReadLimit = 1 << 30
+const defaultReadLimit = 1 << 30
 
 var (
 	query  = offload.How{Kind: pool.File}
 	change = offload.How{Kind: pool.File, Commit: true}
 )
 
-// ReadFile reads a whole file, of at most DefaultReadLimit bytes. The slice is the
+// ReadFile reads a whole file, of at most 1 GiB. The slice is the
 // callback's to keep.
 func ReadFile(l *reactor.Loop, name string, done func([]byte, error)) requests.Request {
-	return ReadFileLimit(l, name, DefaultReadLimit, done)
+	return ReadFileLimit(l, name, defaultReadLimit, done)
 }
 
 // ReadFileLimit is ReadFile with a limit in bytes, past which it fails with ErrTooLarge.

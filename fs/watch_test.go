@@ -295,3 +295,22 @@ func TestWatchersClosedAtOnceAreSilent(t *testing.T) {
 		trace.Want("")
 	})
 }
+
+func TestWatchTreeForgetsAllBelowAFolderThatLeaves(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder with a watched one inside cannot move")
+	}
+	looptest.Each(t, func(t *looptest.Env) {
+		t.Chdir(t.TempDir())
+		putFile(t, "", "top", "a", "b", "c", "file")
+		w := startWatch(t, runningLoop(t), fs.WatchTree, "top")
+		t.Must(os.Rename("top/a", "away"))
+		w.until(fs.Removed, "top/a")
+		putFile(t, "x", "away/b/c/unseen")
+		for _, event := range w.until(fs.Created, putFile(t, "", "top", "last")) {
+			if filepath.Base(event.Name) == "unseen" {
+				t.Error(event)
+			}
+		}
+	})
+}

@@ -46,7 +46,7 @@ type Command struct {
 	KillDelay time.Duration
 	// Detached gives the child a session of its own, and lets it outlive Close, its scope and the program.
 	Detached bool
-	// OutputLimit is for Output, in bytes. The default is 64 MiB for each of the two.
+	// OutputLimit is how many bytes Output keeps of each output. The default is 64 MiB.
 	OutputLimit int
 	// Streams are the options of the pipes.
 	Streams StreamOptions

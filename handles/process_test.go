@@ -269,3 +269,14 @@ func TestDetachedChildOutlivesItsLoop(t *testing.T) {
 		t.ExpectEnd(receive, "still here")
 	})
 }
+
+func TestChildWithNoCallbackLogsAFailure(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l := t.Loop()
+		_, err := handles.Output(l, handles.Command{Name: filepath.Join(t.TempDir(), "missing")}, nil, nil)
+		t.Must(errors.Join(err, l.Run()))
+		if logs := t.Logs.TakeAll(); len(logs) != 1 || !strings.Contains(fmt.Sprint(logs[0].ContextMap()), "missing") {
+			t.Error("logged:", logs)
+		}
+	})
+}

@@ -54,6 +54,7 @@ func GetNameInfo(l *reactor.Loop, addr netip.Addr, done func([]string, error)) r
 //
 // Look-ups run on the shared pool and take at most half its workers. Cancel works until done has run,
 // except for a literal address with a numeric port, which needs no worker and is settled at once.
+// If done is nil, an error is logged.
 func (o LookupOptions) GetAddrInfo(l *reactor.Loop, host, service string, done func([]netip.AddrPort, error)) requests.Request {
 	host, service = strings.TrimSpace(host), cmp.Or(strings.TrimSpace(service), "0")
 	network := cmp.Or(strings.ToLower(strings.TrimSpace(o.Network)), "ip")
@@ -133,29 +134,36 @@ func lookUp[T any](l *reactor.Loop, o LookupOptions, name string, ask func(conte
 	if _, standard := resolver.(*net.Resolver); resolver == nil || standard && c.World != nil {
 		resolver = c.Resolver()
 	}
-	ctx, release := context.Background(), func() {}
-	if timeout := cmp.Or(o.Timeout, 30*time.Second); timeout > 0 {
-		ctx, release = withTimeout(c, timeout)
-	}
+	deadline := new(lookupDeadline)
 	run := func(ctx context.Context) (T, error) { return ask(ctx, resolver) }
-	return offload.WithContext(ctx, l, offload.How{Kind: pool.Lookup, Waits: true}, run, func(value T, err error) {
-		release()
-		if dns, ok := errors.AsType[*DNSError](err); ok && dns.IsTimeout || errors.Is(err, context.DeadlineExceeded) {
+	deadline.request = offload.WithContext(context.Background(), l, offload.How{Kind: pool.Lookup, Waits: true}, run, func(value T, err error) {
+		c.StopTimer(&deadline.timer)
+		if err != nil && (timedOut(err) || deadline.passed && !c.Scope().Ended()) {
 			err = &DNSError{UnwrapErr: os.ErrDeadlineExceeded, Err: "timed out", Name: name, IsTimeout: true, IsTemporary: true}
 		}
-		if done != nil {
+		if done == nil {
+			offload.Report(l, err, nil)
+		} else {
 			done(value, err)
 		}
 	})
+	if timeout := cmp.Or(o.Timeout, 30*time.Second); timeout > 0 {
+		deadline.timer.Value = deadline
+		c.StartTimer(&deadline.timer, timeout)
+	}
+	return deadline.request
 }
 
-// withTimeout keeps to the virtual clock in a simulation.
-func withTimeout(c *loop.Core, timeout time.Duration) (context.Context, func()) {
-	if c.World == nil {
-		return context.WithTimeout(context.Background(), timeout)
-	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	timer := &loop.Timer{Value: loop.TaskFunc(func() { cancel(context.DeadlineExceeded) })}
-	c.StartTimer(timer, timeout)
-	return ctx, func() { c.StopTimer(timer) }
+func timedOut(err error) bool {
+	dns, ok := errors.AsType[*DNSError](err)
+	return ok && dns.IsTimeout || errors.Is(err, context.DeadlineExceeded)
 }
+
+// A lookupDeadline cancels a look-up by the loop's clock, which in a simulation is not the real one.
+type lookupDeadline struct {
+	timer   loop.Timer
+	request requests.Request
+	passed  bool
+}
+
+func (d *lookupDeadline) Run() { d.passed = d.request.Cancel() }

@@ -216,3 +216,16 @@ func TestDialShakesHandsWithinItsTimeout(t *testing.T) {
 		t.WantError(err, os.ErrDeadlineExceeded)
 	})
 }
+
+func TestLookupWithNoCallbackLogsItsError(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, options := t.Loop(), net.LookupOptions{Resolver: hostTable{"known.test": "127.0.0.1"}}
+		options.GetAddrInfo(l, "known.test", "", nil)
+		options.GetAddrInfo(l, "unknown.test", "", nil)
+		options.GetAddrInfo(l, "cancelled.test", "", nil).Cancel()
+		t.Must(l.Run())
+		if logs := t.Logs.TakeAll(); len(logs) != 1 || !strings.Contains(fmt.Sprint(logs[0].ContextMap()), "unknown.test") {
+			t.Error("logged:", logs)
+		}
+	})
+}

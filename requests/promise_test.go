@@ -189,3 +189,53 @@ func TestAbandonedAwaitLeavesNothingOnTheLoop(t *testing.T) {
 		}
 	})
 }
+
+func TestSlicedJobsShareOneSliceAndAllAdvance(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		const jobs = 20
+		l, ended, inTurn := t.Loop(), 0, 0
+		for range jobs {
+			requests.InSlices(l, func() bool {
+				for start := time.Now(); time.Since(start) < 2*time.Millisecond; {
+					time.Sleep(time.Millisecond)
+				}
+				inTurn++
+				return false
+			}, func(err error) { t.Must(err); ended++ })
+		}
+		for ended < jobs && !t.Failed() {
+			inTurn = 0
+			if t.Must(l.RunOnce()); inTurn > 1 {
+				t.Errorf("one iteration took %d steps, each longer than the slice", inTurn)
+			}
+		}
+		endless := requests.InSlices(l, func() bool { return true }, nil)
+		requests.InSlices(l, func() bool { ended--; return ended > 0 }, func(error) { endless.Cancel() })
+		t.Must(l.Run())
+	})
+}
+
+func TestReactionsKeepTheirOrderAcrossPromises(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, trace := t.Loop(), t.Trace()
+		note := func(name string) func(int, error) { return func(int, error) { trace.Add(name) } }
+		p, settle := requests.NewPromise[int](l)
+		p.Done(func(int, error) { trace.Add("a"); p.Done(note("f")) })
+		p.Done(note("b"))
+		settle(1, nil)
+		l.QueueMicrotask(trace.Note("c"))
+		requests.Resolved(l, 2).Done(note("d"))
+		p.Done(note("e"))
+		t.Must(l.Run())
+		trace.Want("a b c d e f")
+	})
+}
+
+func TestThenTakesOneAllocation(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		p, _ := requests.NewPromise[int](t.Loop())
+		if n := testing.AllocsPerRun(100, func() { p = requests.Then(p, func(v int) (int, error) { return v, nil }) }); n > 1 {
+			t.Error(n)
+		}
+	})
+}

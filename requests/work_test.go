@@ -234,3 +234,25 @@ func TestUnheardPanicIsLoggedWithItsStack(t *testing.T) {
 		t.WantPanics(1)
 	})
 }
+
+func TestWorkContextEndsAfterTheCallbackHoweverLateItIsUsed(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		type key struct{}
+		l, parent := t.Loop(), context.WithValue(t.Context(), key{}, "value")
+		var untouched, derived context.Context
+		requests.Work(parent, l, func(ctx context.Context) (context.Context, error) { return ctx, ctx.Err() },
+			func(ctx context.Context, err error) { untouched = ctx; t.Must(errors.Join(err, ctx.Err())) })
+		requests.Work(parent, l, func(ctx context.Context) (context.Context, error) {
+			child, cancel := context.WithTimeout(ctx, time.Hour)
+			t.Cleanup(cancel)
+			return child, nil
+		}, func(ctx context.Context, _ error) { derived = ctx })
+		t.Must(l.Run())
+		for _, ctx := range []context.Context{untouched, derived} {
+			looptest.Await(t, ctx.Done())
+			if t.WantError(context.Cause(ctx), context.Canceled); ctx.Err() == nil || ctx.Value(key{}) != "value" {
+				t.Error(ctx.Err(), ctx.Value(key{}))
+			}
+		}
+	})
+}

@@ -21,7 +21,7 @@ var rows = [][]string{
 	{"requests"},
 	{"handles", "internal/looptest"},
 	{"internal/flow"},
-	{"net", "fs", "actor", "requests/zlib"},
+	{"net", "fs", "actor", "requests/zlib", "requests/crypto"},
 	{"httpd"},
 	{"sim"},
 	{"bench"},

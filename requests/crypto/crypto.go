@@ -23,8 +23,8 @@ import (
 	"github.com/gyre/gyre/requests"
 )
 
-// MaxLength is the most bytes of key or randomness that one request gives.
-const MaxLength = 1 << 30
+// maxLength is the most bytes of key or randomness that one request gives.
+const maxLength = 1 << 30
 
 // Up to these sizes the work takes a few microseconds, which is less than waking a worker costs the loop.
 const (
@@ -36,8 +36,8 @@ var how = offload.How{Kind: pool.Crypto}
 
 // produce runs a job that makes length bytes.
 func produce(l *reactor.Loop, length int, run func() ([]byte, error), done func([]byte, error)) requests.Request {
-	if length < 0 || length > MaxLength {
-		return offload.Fail(l, fmt.Errorf("crypto: length %d is not between 0 and %d", length, MaxLength), done)
+	if length < 0 || length > maxLength {
+		return offload.Fail(l, fmt.Errorf("crypto: length %d is not between 0 and %d", length, maxLength), done)
 	}
 	return offload.Run(l, how, run, done)
 }
@@ -76,7 +76,7 @@ func Scrypt(l *reactor.Loop, password, salt []byte, cost ScryptCost, keyLength i
 	return produce(l, keyLength, func() ([]byte, error) { return scrypt.Key(password, salt, n, r, p, keyLength) }, done)
 }
 
-// RandomBytes gives n bytes from the system's secure generator.
+// RandomBytes gives n bytes, at most 1 GiB, from the system's secure generator.
 func RandomBytes(l *reactor.Loop, n int, done func([]byte, error)) requests.Request {
 	if n >= 0 && n <= fewRandomBytes {
 		return offload.Here(l, func() ([]byte, error) { return random(n) }, done)

@@ -6,11 +6,17 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/looptest"
+	"github.com/gyre/gyre/reactor"
 	"github.com/gyre/gyre/requests/crypto"
 )
 
@@ -91,5 +97,51 @@ func TestBadParametersAreRefused(t *testing.T) {
 		if refusals != 5+len(costs) {
 			t.Errorf("%d refusals", refusals)
 		}
+	})
+}
+
+func TestHashesAgreeOnTheLoopOnThePoolAndInPieces(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l := t.Loop()
+		for _, size := range []int{0, 4096, 4097, 1 << 20} {
+			data, calls := bytes.Repeat([]byte("abcdefg"), size)[:size], 0
+			want := sha256.Sum256(data)
+			check := func(sum []byte, err error) {
+				if calls++; err != nil || !bytes.Equal(sum, want[:]) {
+					t.Errorf("%d bytes: %x, %v", size, sum, err)
+				}
+			}
+			crypto.Hash(l, sha256.New, data, check)
+			if calls != 0 {
+				t.Error("the callback ran inside the call")
+			}
+			h := crypto.NewHasher(l, sha256.New, check)
+			for piece := range slices.Chunk(data, 100_000) {
+				_, err := h.Write(piece)
+				t.Must(err)
+				t.Must(l.RunOnce())
+			}
+			h.Close()
+			if t.Must(l.Run()); calls != 2 {
+				t.Errorf("%d callbacks", calls)
+			}
+		}
+	})
+}
+
+func TestHashFailuresGiveNoDigest(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, trace := t.Loop(), t.Trace()
+		note := func(sum []byte, err error) {
+			_, panicked := errors.AsType[*reactor.PanicError](err)
+			trace.Add(fmt.Sprint(len(sum), panicked, errors.Is(err, handles.ErrAborted)))
+		}
+		broken := func() hash.Hash { panic("boom") }
+		crypto.Hash(l, broken, nil, note)
+		crypto.NewHasher(l, broken, note)
+		t.Must(l.Run())
+		crypto.NewHasher(l, sha256.New, note).Abort()
+		t.Must(l.Run())
+		trace.Want("0 true false 0 true false 0 false true")
 	})
 }

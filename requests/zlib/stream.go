@@ -55,7 +55,7 @@ type Stream interface {
 // NewCompressor returns a stream that gives its input in format f.
 func NewCompressor(l *reactor.Loop, f Format) Stream { return Options{}.NewCompressor(l, f) }
 
-// NewDecompressor returns a stream that inflates input in format f, to at most DefaultLimit bytes in all.
+// NewDecompressor returns a stream that inflates input in format f, to at most 256 MiB in all.
 func NewDecompressor(l *reactor.Loop, f Format) Stream { return Options{}.NewDecompressor(l, f) }
 
 // NewCompressor is the function NewCompressor with these options.

@@ -37,10 +37,10 @@ const (
 	Stored          = -3 // no compression
 )
 
-const defaultLevel = 7
-
-// DefaultLimit is the most bytes that decompression gives unless told otherwise.
-const DefaultLimit = 256 << 20
+const (
+	defaultLevel = 7
+	defaultLimit = 256 << 20
+)
 
 var (
 	// ErrTooLarge means that the inflated data passed Options.Limit.
@@ -53,7 +53,7 @@ var (
 type Options struct {
 	// Level is the effort of compression. Zero means 7, whose output is nearest in size to that of zlib's default.
 	Level int
-	// Limit is the most bytes that decompression may give. Zero means DefaultLimit.
+	// Limit is the most bytes that decompression may give. Zero means 256 MiB.
 	Limit int64
 }
 
@@ -78,14 +78,14 @@ func (o Options) level() int {
 	return cmp.Or(o.Level, defaultLevel)
 }
 
-func (o Options) limit() int64 { return cmp.Or(o.Limit, DefaultLimit) }
+func (o Options) limit() int64 { return cmp.Or(o.Limit, defaultLimit) }
 
 // Compress gives data in format f. The result is the callback's to keep.
 func Compress(l *reactor.Loop, f Format, data []byte, done func([]byte, error)) requests.Request {
 	return Options{}.Compress(l, f, data, done)
 }
 
-// Decompress inflates data, which is in format f, to at most DefaultLimit bytes.
+// Decompress inflates data, which is in format f, to at most 256 MiB.
 // The result is the callback's to keep.
 func Decompress(l *reactor.Loop, f Format, data []byte, done func([]byte, error)) requests.Request {
 	return Options{}.Decompress(l, f, data, done)

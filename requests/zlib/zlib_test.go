@@ -205,3 +205,34 @@ func FuzzDecompress(f *testing.F) {
 		}
 	})
 }
+
+func TestCloseStopsAStreamThatWaitsForInput(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, trace := t.Loop(), t.Trace()
+		for _, s := range []Stream{NewCompressor(l, Gzip), NewDecompressor(l, Gzip)} {
+			s.OnEnd(func([]byte) { trace.Add("end") })
+			s.OnClose(func(cause error) { trace.Add(fmt.Sprint(cause)) })
+			_, err := s.WriteString("\x1f")
+			t.Must(errors.Join(err, l.Run()))
+			s.Close()
+			t.Must(l.Run())
+		}
+		trace.Want("<nil> <nil>")
+	})
+}
+
+func TestDecompressorDeliversAllOfAnInputThatEndedBeforeItsFirstStep(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, data := t.Loop(), bytes.Repeat(sample(), 40)
+		packed, err := whole(t, l, Compress, Gzip, data)
+		t.Must(err)
+		var got []byte
+		s := NewDecompressor(l, Gzip)
+		s.OnData(func(b []byte) int { got = append(got, b...); return len(b) })
+		_, err = s.Write(packed)
+		s.CloseWrite()
+		if t.Must(errors.Join(err, l.Run())); !bytes.Equal(got, data) {
+			t.Errorf("%d bytes of %d", len(got), len(data))
+		}
+	})
+}
