@@ -80,8 +80,8 @@ func web(p *program, _ *reactor.Loop) {
 		count, broken := 1+p.IntN(5), -1
 		for i := range count {
 			route := pick(p, "now", "now", "later", "job", "post", "pieces", "stream", "stream")
-			if p.oneIn(30) && broken < 0 {
-				route, broken = pick(p, "panic", "abort"), i
+			if p.oneIn(15) && broken < 0 {
+				route, broken = pick(p, "panic", "abort", "panics-later", "halfway"), i
 			}
 			bodies = append(bodies, p.someBytes())
 			p.writeRequest(&wire, fmt.Sprint("/", route, "/", i), bodies[i], i == count-1)
@@ -98,6 +98,9 @@ func web(p *program, _ *reactor.Loop) {
 
 func (p *program) writeRequest(wire *bytes.Buffer, path string, body []byte, last bool) {
 	fmt.Fprintf(wire, "POST %s HTTP/1.1\r\nHost: sim\r\n", path)
+	if p.oneIn(8) {
+		wire.WriteString("Expect: 100-continue\r\n")
+	}
 	if last {
 		wire.WriteString("Connection: close\r\n")
 	}
@@ -111,7 +114,7 @@ func (p *program) writeRequest(wire *bytes.Buffer, path string, body []byte, las
 			fmt.Fprintf(wire, "%x\r\n%s\r\n", len(chunk), chunk)
 		}
 	}
-	wire.WriteString("0\r\n\r\n")
+	wire.WriteString(pick(p, "0\r\n\r\n", "0\r\nA-Trailer: yes\r\n\r\n"))
 }
 
 // readResponses returns how many came whole. One that did not must be the last, and visibly cut short.
@@ -119,6 +122,9 @@ func (p *program) readResponses(received []byte, bodies [][]byte, broken int, ga
 	reader := bufio.NewReader(bytes.NewReader(received))
 	for i, want := range bodies {
 		response, err := http.ReadResponse(reader, nil)
+		if err == nil && response.StatusCode == http.StatusContinue {
+			response, err = http.ReadResponse(reader, nil)
+		}
 		if err != nil {
 			return i
 		}
@@ -145,11 +151,7 @@ func (p *program) echoRoutes() *httpd.Router {
 		return func(w httpd.Response, r httpd.Request) {
 			defer p.enter("a handler")()
 			done := p.request("a response's OnDone")
-			w.OnDone(func(error) {
-				defer func(outer string) { p.running = outer }(p.running) // End may run it
-				p.running = ""
-				done.complete()()
-			})
+			w.OnDone(func(error) { done.complete()() })
 			w.SetHeader("Serial", string(r.Param("serial")))
 			next(w, r)
 		}
@@ -163,6 +165,12 @@ func (p *program) echoRoutes() *httpd.Router {
 	router.Handle("POST /now/{serial}", func(w httpd.Response, r httpd.Request) { w.Send(200, binary, r.Body()) })
 	router.Handle("POST /panic/{serial}", func(httpd.Response, httpd.Request) { panic(errPlanned) })
 	later("abort", func(w httpd.Response, l *reactor.Loop, _ []byte) { p.soon(l, func() { w.Abort(errPlanned) }) })
+	later("panics-later", func(_ httpd.Response, l *reactor.Loop, _ []byte) { p.after(l, p.pause(), func() { panic(errPlanned) }) })
+	later("halfway", func(w httpd.Response, l *reactor.Loop, body []byte) {
+		_, _ = w.Write(body[:len(body)/2])
+		_ = w.Flush() // it is given up in either case
+		p.after(l, p.pause(), pick(p, func() { w.Abort(errPlanned) }, func() { panic(errPlanned) }))
+	})
 	later("later", func(w httpd.Response, l *reactor.Loop, body []byte) {
 		p.soon(l, func() { w.Send(200, binary, body) })
 	})

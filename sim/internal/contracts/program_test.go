@@ -25,7 +25,7 @@ var errPlanned = errors.New("a planned failure")
 // parts are what a program is made of. Each starts on some loop, in the root scope.
 var parts = []func(*program, *reactor.Loop){
 	conversation, conversation, conversation, conversation, dials, datagrams,
-	timers, jobs, family, family, web, web, webSockets,
+	timers, jobs, family, family, web, web, webSockets, service, broadcast,
 }
 
 // soloParts measure the whole group's memory, so they run alone.
@@ -169,6 +169,7 @@ func (p *program) enter(callback string) (leave func()) {
 		p.check(false, "%s ran inline, inside %s", callback, p.running)
 	}
 	p.running = callback
+	p.world.Logf("%s", callback)
 	return p.leave
 }
 

@@ -116,7 +116,6 @@ func (e *speaker) listen() {
 	s.OnDrain(func() { e.hear("OnDrain")() })
 	s.OnClose(func(cause error) {
 		defer closed.complete()()
-		e.world.Logf("%v closes: %v", s.LocalAddr(), cause != nil)
 		e.closed = true
 		e.check(cause != nil || !e.panicked, "a stream that panicked closed with no cause")
 		if !e.rough && e.undisturbed() && !e.in.unwanted && !e.out.unwanted {
@@ -178,6 +177,8 @@ func (e *speaker) onData(b []byte) int {
 		if e.rough && e.oneIn(8) {
 			e.fail()
 		}
+	case 7:
+		e.act()
 	}
 	e.in.received += n
 	return n
@@ -200,6 +201,9 @@ func (e *speaker) onEnd(rest []byte) {
 	e.verify(rest)
 	f := e.in
 	e.sawEnd, f.ended, f.received = true, true, f.received+len(rest)
+	if e.oneIn(4) {
+		e.act()
+	}
 	e.check(f.received == f.written || f.unreliable || f.indirect && e.interrupted, "lost at close: the end came after %d of %d bytes", f.received, f.written)
 }
 
@@ -262,14 +266,25 @@ func (e *speaker) reply(b []byte) {
 }
 
 func (e *speaker) step() {
+	if e.act(); !e.silent {
+		e.soon(e.s.Loop(), e.step)
+	}
+}
+
+func (e *speaker) act() {
 	s := e.s
+	if e.silent {
+		return
+	}
 	if e.steps--; e.steps < 0 {
 		e.finish()
 		return
 	}
 	switch e.IntN(12) {
 	case 0:
-		e.pauseInput()
+		if e.running != "OnEnd" { // where a pause has the end reported again
+			e.pauseInput()
+		}
 	case 1:
 		sent := e.request("AfterSent")
 		late := e.closed
@@ -282,13 +297,14 @@ func (e *speaker) step() {
 			e.misbehave()
 		}
 	case 3:
-		if e.far == nil && e.oneIn(2) && e.move() {
-			return
+		if e.far == nil && e.oneIn(2) {
+			e.move()
 		}
 	default:
-		e.write(e.size())
+		if e.answers || e.running != "OnData" {
+			e.write(e.size())
+		}
 	}
-	e.soon(s.Loop(), e.step)
 }
 
 func (e *speaker) misbehave() {
@@ -304,10 +320,7 @@ func (e *speaker) misbehave() {
 }
 
 // move hands the rest of the script to a stream on another loop.
-func (e *speaker) move() bool {
-	if e.sawEnd {
-		return false
-	}
+func (e *speaker) move() {
 	next := &speaker{talk: e.talk, in: e.in, out: e.out, answers: e.answers, steps: e.steps}
 	err := e.s.MoveTo(e.anyLoop(), func(s *net.Stream) {
 		defer e.enter("MoveTo's callback")()
@@ -315,8 +328,9 @@ func (e *speaker) move() bool {
 		next.s = s
 		next.listen()
 	})
-	e.closing = e.closing || err == nil
-	return err == nil
+	if err == nil {
+		e.closing, e.silent = true, true
+	}
 }
 
 func (e *speaker) finish() {
