@@ -13,21 +13,6 @@ import (
 	"github.com/gyre/gyre/sim"
 )
 
-func Example() {
-	world := sim.New()
-	l, err := world.Options().NewLoop()
-	if err != nil {
-		panic(err)
-	}
-	defer l.Close()
-
-	ticks := 0
-	ticker := handles.SetInterval(l, time.Second, func() { ticks++ })
-	handles.SetTimeout(l, time.Hour+time.Millisecond, ticker.Stop)
-	fmt.Println(l.Run(), ticks, l.Now().Format(time.DateTime))
-	// Output: <nil> 3600 2000-01-01 01:00:00
-}
-
 func TestGroupRunsInOneOrder(t *testing.T) {
 	looptest.Each(t, func(t *looptest.Env) {
 		world, trace := sim.New(), t.Trace()

@@ -54,7 +54,7 @@ func (t *Trace) Tail(lines int) string {
 	var text strings.Builder
 	for i := t.count - min(lines, len(t.kept)); i < t.count; i++ {
 		e := t.kept[i%KeptLines]
-		fmt.Fprintf(&text, "%11.6f ", e.at.Seconds())
+		fmt.Fprintf(&text, "%.6f ", e.at.Seconds())
 		if e.socket != 0 {
 			fmt.Fprintf(&text, "socket %d ", e.socket)
 		}

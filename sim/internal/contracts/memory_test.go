@@ -19,9 +19,15 @@ const (
 // flood sends as fast as it may to a server that has paused, or that echoes to a client that has.
 func flood(p *program, l *reactor.Loop) {
 	options, echoes := net.StreamOptions{HighWater: 16 << 10}, p.oneIn(2)
-	ln, err := net.ListenOptions{StreamOptions: options}.Listen(l, "tcp", ":0", func(s *net.Stream) {
+	watch := func(s *net.Stream) {
 		p.awaitClose(s)
 		p.after(l, 20*time.Second, s.Abort)
+		s.OnClose(func(cause error) {
+			p.check(!errors.Is(cause, handles.ErrMemoryBudget), "unbounded: back-pressure did not keep a stream within the budget")
+		})
+	}
+	ln, err := net.ListenOptions{StreamOptions: options}.Listen(l, "tcp", ":0", func(s *net.Stream) {
+		watch(s)
 		s.OnData(func(b []byte) int {
 			p.check(s.Queued() < options.HighWater, "unbounded: input came with %d bytes of answers unsent", s.Queued())
 			if echoes {
@@ -41,11 +47,7 @@ func flood(p *program, l *reactor.Loop) {
 				written += n
 			}
 		}
-		p.awaitClose(s)
-		p.after(l, 20*time.Second, s.Abort)
-		s.OnClose(func(cause error) {
-			p.check(!errors.Is(cause, handles.ErrMemoryBudget), "unbounded: back-pressure did not keep a stream within the budget")
-		})
+		watch(s)
 		s.Pause()
 		s.OnDrain(produce)
 		produce()

@@ -1,0 +1,6 @@
+package sim
+
+import "time"
+
+// SetPatience shortens the wait for a program that is stuck.
+func SetPatience(d time.Duration) { outsidePatience = d }
