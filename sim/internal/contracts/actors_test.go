@@ -14,6 +14,8 @@ type letter struct {
 	sender, serial int
 	reply          actor.Reply[int]
 	fate           *fate
+	// excused, if not nil, reports whether the actor that sent it is ending.
+	excused func() bool
 }
 
 type fate struct {
@@ -23,10 +25,11 @@ type fate struct {
 // member is an actor over all its incarnations.
 type member struct {
 	*program
-	ref      actor.Ref[letter]
-	alive    bool
-	latest   map[int]int // serial, by sender
-	children []*member
+	ref         actor.Ref[letter]
+	alive       bool
+	id, relayed int         // as a sender
+	latest      map[int]int // serial, by sender
+	children    []*member
 	// everyone is the family's actors so far, and fragile says that they fail now and then.
 	everyone *[]*member
 	fragile  bool
@@ -76,7 +79,7 @@ func (p *program) supervisor() actor.Supervisor {
 }
 
 func (m *member) spawn(parent actor.Parent, depth int) bool {
-	m.latest = map[int]int{}
+	m.latest, m.id = map[int]int{}, -1-len(*m.everyone)
 	options := actor.Options[letter]{Parent: parent, Mailbox: pick(m.program, 0, 0, 1, 4),
 		Restart: pick(m.program, actor.Transient, actor.Permanent, actor.Temporary), OnDeadLetter: func(l letter) { m.settle(l) }}
 	var err error
@@ -148,6 +151,22 @@ func (m *member) start(c *actor.Context[letter], depth int) actor.Handler[letter
 			return
 		case 4:
 			message.reply.Send(message.serial)
+		case 5:
+			timeout, set := time.Millisecond+m.pause(), m.world.Elapsed()
+			c.SetReceiveTimeout(timeout, m.callback("a receive timeout", func() {
+				m.check(!ended && m.world.Elapsed()-set >= timeout, "a receive timeout came early, or outlived its actor")
+				c.SetReceiveTimeout(0, nil)
+			}))
+		case 6:
+			other, reports := pick(m.program, *m.everyone...), 0
+			other.ref.Watch(l, func(error) {
+				defer m.enter("an actor's watch")()
+				reports++
+				m.check(reports == 1 && !ended && !other.alive, "a watch reported twice, too soon, or after its actor had stopped")
+			})
+		case 7:
+			m.relayed++
+			pick(m.program, *m.everyone...).send(l, letter{sender: m.id, serial: m.relayed, fate: new(fate), excused: func() bool { return ending || ended }})
 		}
 		message.reply.Tell(l, message.serial)
 	}
@@ -184,6 +203,7 @@ func (m *member) ask(from *reactor.Loop, message letter) {
 	}, func(got int, err error) {
 		defer r.complete()()
 		switch {
+		case err != nil && message.excused != nil && message.excused():
 		case cancelled:
 			m.check(errors.Is(err, context.Canceled), "a cancelled ask gave %v", err)
 		case err == nil:

@@ -28,14 +28,14 @@ func (p *program) dial(l *reactor.Loop, options net.DialOptions, address string,
 			return
 		}
 		reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) // the server may abort before this side looks
-		p.check(reset || !p.undisturbed(), "a dial failed for no reason: %v", err)
+		p.check(reset || p.serverGone || !p.undisturbed(), "a dial failed for no reason: %v", err)
 		failed()
 	})
 }
 
 // dials races connections with their timeouts, their cancellations, a limit and the listener's close.
 func dials(p *program, l *reactor.Loop) {
-	open, limit := 0, pick(p, 0, 0, 2)
+	open, limit := 0, pick(p, 0, 1, 2)
 	ln, err := net.ListenOptions{MaxConnections: limit}.Listen(p.group, "tcp4", "localhost:0", func(s *net.Stream) {
 		defer p.enter("a listener's callback")()
 		open++

@@ -16,8 +16,12 @@ import (
 	"github.com/gyre/gyre/sim"
 )
 
-// patience is the virtual time by which every part of a program must have finished.
-const patience = time.Hour
+const (
+	// patience is the virtual time by which every part of a program must have finished.
+	patience = time.Hour
+	// longDrain is a drain timeout that leaves time for whatever has begun.
+	longDrain = 20 * time.Minute
+)
 
 // errPlanned is the only value that a program panics with.
 var errPlanned = errors.New("a planned failure")
@@ -44,6 +48,7 @@ type program struct {
 	running string // the callback that is
 	// interrupted says that shutdown began before the parts had finished, so that they may have been cut short.
 	interrupted bool
+	serverGone  bool // one has been told to shut down by itself
 	requests    []*request
 	unfinished  map[string]int
 	atEnd       []func()
@@ -53,7 +58,7 @@ func runProgram(t *testing.T, w *sim.World) {
 	p := &program{Rand: w.Rand(), t: t, world: w, options: w.Options(), unfinished: map[string]int{}}
 	core, logs := observer.New(zap.ErrorLevel)
 	p.options.Loops, p.options.Logger = 1+p.IntN(4), zap.New(core)
-	p.options.DrainTimeout = pick(p, -1, 10*time.Millisecond, 5*time.Second, 5*time.Second)
+	p.options.DrainTimeout = pick(p, -1, 10*time.Millisecond, 5*time.Second, longDrain, longDrain)
 	if p.oneIn(2) {
 		w.Stop(sim.Failures)
 	}
@@ -82,7 +87,7 @@ func runProgram(t *testing.T, w *sim.World) {
 
 // supervise sometimes shuts down in the thick of things.
 func (p *program) supervise(l *reactor.Loop) {
-	if p.oneIn(4) {
+	if p.oneIn(3) {
 		p.after(l, p.pause(), func() {
 			p.world.Logf("shutdown begins")
 			p.interrupted = true
@@ -162,6 +167,11 @@ func (p *program) check(ok bool, format string, args ...any) bool {
 
 // undisturbed reports whether nothing has happened yet that excuses a failure.
 func (p *program) undisturbed() bool { return !p.interrupted && p.world.Injected(sim.Failures) == 0 }
+
+// unhurried is undisturbed that allows for a shutdown with time to spare.
+func (p *program) unhurried() bool {
+	return (!p.interrupted || p.options.DrainTimeout == longDrain) && p.world.Injected(sim.Failures) == 0
+}
 
 // enter begins a callback, and returns the function that ends it.
 func (p *program) enter(callback string) (leave func()) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gyre/gyre/actor"
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/net"
 	"github.com/gyre/gyre/reactor"
@@ -51,8 +52,12 @@ func conversation(p *program, l *reactor.Loop) {
 	}
 	dialled, from := p.expect("a dial's start"), p.anyLoop()
 	p.post(from, func() {
-		p.dial(from, net.DialOptions{StreamOptions: c.options}, address, func(s *net.Stream) { c.begin(s, down, up, false) }, func() {})
-		dialled()
+		defer dialled()
+		if c.rough && p.oneIn(2) {
+			c.dialAsActor(from, address, down, up)
+		} else {
+			p.dial(from, net.DialOptions{StreamOptions: c.options}, address, func(s *net.Stream) { c.begin(s, down, up, false) }, func() {})
+		}
 	})
 	p.atEnd = append(p.atEnd, func() {
 		for _, f := range []*flow{up, down} {
@@ -61,6 +66,25 @@ func conversation(p *program, l *reactor.Loop) {
 			}
 		}
 	})
+}
+
+// dialAsActor has the connection belong to an actor, which is stopped at some moment.
+func (c *talk) dialAsActor(l *reactor.Loop, address string, in, out *flow) {
+	ref, err := actor.Options[int]{Restart: actor.Temporary}.Spawn(l, func(self *actor.Context[int]) actor.Handler[int] {
+		r, stopped := c.request("an actor's dial"), false
+		self.OnStop(func(error) { stopped = true })
+		net.DialOptions{StreamOptions: c.options}.Dial(l, "tcp", address, func(s *net.Stream, _ error) {
+			defer r.complete()()
+			if s != nil && c.check(!stopped, "a dial outlived its actor") {
+				e := c.begin(s, in, out, false)
+				self.OnStop(func(error) { e.closing = true })
+			}
+		})
+		return nil
+	})
+	if err == nil {
+		c.after(l, c.pause(), pick(c.program, ref.Stop, ref.Kill))
+	}
 }
 
 // relay puts a Pipe in front of an address, and returns its own.
@@ -97,16 +121,17 @@ type speaker struct {
 
 	steps                           int
 	paused, sawEnd, closing, closed bool
-	silent, panicked                bool
+	silent, panicked, replied       bool
 	landing                         []byte
 }
 
-func (c *talk) begin(s *net.Stream, in, out *flow, answers bool) {
+func (c *talk) begin(s *net.Stream, in, out *flow, answers bool) *speaker {
 	e := &speaker{talk: c, s: s, in: in, out: out, answers: answers, steps: c.IntN(14)}
 	if c.oneIn(6) {
 		e.far, e.ref, e.answers = c.anyLoop(), s.Reference(), false
 	}
 	e.listen()
+	return e
 }
 
 func (e *speaker) listen() {
@@ -130,7 +155,7 @@ func (e *speaker) listen() {
 }
 
 func (e *speaker) fail() {
-	e.panicked, e.out.unreliable = !e.closed, true
+	e.panicked, e.out.unreliable = !e.closed, e.out.unreliable || e.replied
 	panic(errPlanned)
 }
 
@@ -252,7 +277,7 @@ func (e *speaker) reply(b []byte) {
 	if r == (net.Reply{}) {
 		return
 	}
-	e.out.written += len(b)
+	e.out.written, e.replied = e.out.written+len(b), true
 	r.Write(b[:cut])
 	e.soon(e.s.Loop(), func() {
 		if e.oneIn(2) {

@@ -2,6 +2,7 @@ package contracts
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/gobwas/ws"
 
@@ -16,11 +17,15 @@ const handshake = "GET / HTTP/1.1\r\nHost: sim\r\nConnection: Upgrade\r\nUpgrade
 // webSockets has clients send fragmented messages, which come back as binary among a topic's numbered texts.
 func webSockets(p *program, l *reactor.Loop) {
 	var topic websocket.Topic
-	router := httpd.NewRouter()
+	var options websocket.Options
+	router, harsh := httpd.NewRouter(), p.oneIn(3)
+	if harsh {
+		options.PingInterval, options.MessageLimit, topic.Backlog = pick(p, 0, time.Millisecond+p.pause()), p.size(), pick(p, 0, 50_000)
+	}
 	router.Handle("GET /", func(w httpd.Response, r httpd.Request) {
-		c, err := websocket.Upgrade(w, r)
+		c, err := options.Upgrade(w, r)
 		if err != nil {
-			p.check(p.interrupted, "Upgrade: %v", err)
+			p.check(p.interrupted || harsh, "Upgrade: %v", err)
 			return
 		}
 		closed := p.request("a WebSocket's close")
@@ -29,12 +34,19 @@ func webSockets(p *program, l *reactor.Loop) {
 			defer p.enter("OnMessage")()
 			p.check(closed.completions == 0, "a message came after the close callback")
 			c.Send(kind, data)
+			switch s := c.Stream(); {
+			case p.oneIn(4):
+				s.Pause()
+				p.soon(s.Loop(), s.Resume)
+			case harsh && p.oneIn(4):
+				pick(p, func() { panic(errPlanned) }, func() { c.Close(websocket.Normal, "") }, func() { topic.Leave(c) }, s.Abort)()
+			}
 		})
 		topic.Join(c)
 	})
-	address, published := p.serve(router), byte(0)
+	address, published := p.serve(router, harsh), byte(0)
 	p.repeat(l, p.IntN(20), func() {
-		if topic.Publish(websocket.Text, []byte{published}) == nil {
+		if topic.Publish(websocket.Text, append([]byte{published}, make([]byte, p.size()/8)...)) == nil {
 			published++
 		}
 	}, func() {})
@@ -53,7 +65,7 @@ func webSockets(p *program, l *reactor.Loop) {
 		p.writeFrame(wire, ws.NewCloseFrame(ws.NewCloseFrameBody(ws.StatusNormalClosure, "")))
 		p.client(address, p.split(wire.Bytes()), func(received []byte, gaveUp bool) {
 			left, saidGoodbye := p.readFrames(received, messages)
-			p.check(left == 0 && saidGoodbye || gaveUp || !p.undisturbed(), "%d messages never came back; close frame: %v", left, saidGoodbye)
+			p.check(left == 0 && saidGoodbye || gaveUp || harsh || !p.undisturbed(), "%d messages never came back; close frame: %v", left, saidGoodbye)
 		})
 	}
 	p.atEnd = append(p.atEnd, func() { p.check(topic.Len() == 0, "leak: a topic still has %d members", topic.Len()) })
@@ -85,7 +97,7 @@ func (p *program) readFrames(received []byte, messages [][]byte) (left int, said
 		case ws.OpClose:
 			saidGoodbye = true
 		default:
-			p.check(h.OpCode == ws.OpPong, "a frame of kind %d", h.OpCode)
+			p.check(h.OpCode == ws.OpPong || h.OpCode == ws.OpPing, "a frame of kind %d", h.OpCode)
 		}
 	}
 	return len(messages), saidGoodbye
