@@ -53,8 +53,8 @@ var workJobs = gather("",
 		},
 		node: `dns.lookup("localhost", {all: true}, done)`,
 	}.in(
-		variant{"lookup", "look up localhost, one at a time", 1, 0},
-		variant{"lookup-64", "the same, many in flight", 64, 0}),
+		variant{"dns", "look up localhost, one at a time", 1, 0},
+		variant{"dns-64", "the same, many in flight", 64, 0}),
 )
 
 var cryptoJobs = gather("",

@@ -26,3 +26,21 @@ func TestPoolSweepShowsTheWaitOfASmallPool(t *testing.T) {
 		t.Errorf("%+v", c.Figures)
 	}
 }
+
+func TestScenariosAndContendersAreNamedOnce(t *testing.T) {
+	seen := map[[2]string]bool{}
+	note := func(name [2]string) {
+		if seen[name] {
+			t.Errorf("%q is there twice", name)
+		}
+		seen[name] = true
+	}
+	for _, family := range suites {
+		for _, s := range family.scenarios {
+			note([2]string{s.name})
+		}
+		for _, c := range family.contenders {
+			note([2]string{c.Work, c.Name})
+		}
+	}
+}
