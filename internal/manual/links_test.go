@@ -27,6 +27,16 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestREADMELeadsToEveryPage(t *testing.T) {
+	pages := readManual(t)
+	readme := strings.Join(pages[0].prose, "\n")
+	for _, p := range pages[1:] {
+		if !strings.Contains(readme, "]("+p.name+")") {
+			t.Errorf("README.md's table of pages lacks %s", p.name)
+		}
+	}
+}
+
 func TestBrokenLinksAreReported(t *testing.T) {
 	p := parsePage("docs/page.md", "# `net.Conn`, and TLS\n[a](#netconn-and-tls) [b](../README.md#gyre) `f[T](x)` [c](https://go.dev)\n"+
 		"[d](#tls)\n[e](../README.md#nothing)\n![f](nothing.svg)")
