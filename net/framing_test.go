@@ -12,6 +12,7 @@ import (
 	"github.com/gyre/gyre/internal/looptest"
 	"github.com/gyre/gyre/net"
 	"github.com/gyre/gyre/reactor"
+	"github.com/gyre/gyre/sim"
 )
 
 // frame sends input in pieces of the given size, each received by itself, and returns the messages and the cause of the close.
@@ -33,12 +34,11 @@ func frame(t *looptest.Env, l *reactor.Loop, input []byte, piece int, listen fun
 
 func fuzzFramer(f *testing.F, listen func(*net.Stream, func([]byte)), model func([]byte) ([]string, error)) {
 	f.Fuzz(func(t *testing.T, input []byte, piece byte) {
-		looptest.Each(t, func(t *looptest.Env) {
-			got, cause := frame(t, t.Loop(), input, int(piece)+1, listen)
-			if want, wantCause := model(input); !slices.Equal(got, want) || !errors.Is(cause, wantCause) {
-				t.Errorf("got %q and %v, want %q and %v", got, cause, want, wantCause)
-			}
-		})
+		env := &looptest.Env{T: t, Options: sim.New().Options()} // real sockets would allow only a few inputs a second
+		got, cause := frame(env, env.Loop(), input, int(piece)+1, listen)
+		if want, wantCause := model(input); !slices.Equal(got, want) || !errors.Is(cause, wantCause) {
+			t.Errorf("got %q and %v, want %q and %v", got, cause, want, wantCause)
+		}
 	})
 }
 
