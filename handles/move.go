@@ -30,6 +30,7 @@ type departure struct {
 // s closes with the cause [ErrMoved], and arrived runs on the other loop with a new stream, in a scope of its own. That has
 // the options and State of s and no callbacks, and its input begins with what s had not consumed.
 //
+// Move before writing much: a peer that reads only once its own writes are taken would stall until WriteTimeout.
 // If s closes for another cause first, arrived does not run. If MoveTo returns an error, s is as it was.
 // Only a socket can move, with neither TLS nor MaxFiles, and not on Windows.
 func (s *Stream) MoveTo(to *reactor.Loop, arrived func(*Stream)) error {

@@ -214,6 +214,9 @@ func (g *Group) takeError() error {
 // Loops returns the group's loops, in a new slice.
 func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 
+// Loop returns one of the group's loops: the one at index i, modulo their number.
+func (g *Group) Loop(i int) *Loop { return g.loops[uint(i)%uint(len(g.loops))] }
+
 // Plan returns the choices that the group runs with.
 func (g *Group) Plan() Plan { return g.plan }
 
