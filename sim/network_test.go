@@ -269,3 +269,47 @@ func TestUnixSocketsStayReal(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestSimulatedSocketsAreNoFiles(t *testing.T) {
+	exported := errors.New("no answer")
+	alone(t, sim.New(), func(l *reactor.Loop) {
+		ln := must(net.Listen(l, "tcp", ":80", nil))
+		if _, err := ln.File(); err == nil {
+			t.Error("a listener gave a file")
+		}
+		ln.Close()
+		connect(l, "tcp", "127.0.0.1:0", func(client, _ *net.Stream) {
+			client.Export(func(_ *os.File, _ []byte, err error) {
+				exported = err
+				client.Close()
+			})
+		})
+	})
+	if !errors.Is(exported, errors.ErrUnsupported) {
+		t.Errorf("Export gave %v", exported)
+	}
+}
+
+// The seed does not govern goroutines, but they must still be served.
+func TestAdapterWorksOutsideDeterminism(t *testing.T) {
+	received := make(chan []byte, 1)
+	alone(t, sim.New(), func(l *reactor.Loop) {
+		options := net.ListenOptions{StreamOptions: net.StreamOptions{WriteTimeout: -1}}
+		var ln *net.Listener
+		ln = must(options.Listen(l, "tcp", ":80", func(s *net.Stream) {
+			ln.Close()
+			s.Write(large)
+			s.CloseWrite()
+		}))
+		net.Dial(l, "tcp", ":80", func(s *net.Stream, err error) {
+			c := net.StdConn(must(s, err))
+			go func() {
+				defer c.Close()
+				received <- must(io.ReadAll(c))
+			}()
+		})
+	})
+	if got := <-received; !bytes.Equal(got, large) {
+		t.Errorf("%d of %d bytes came", len(got), len(large))
+	}
+}

@@ -149,7 +149,7 @@ func (p *program) audit(logs *observer.ObservedLogs) {
 	for _, entry := range logs.All() {
 		for _, field := range entry.Context {
 			err, _ := field.Interface.(error)
-			if panicked, ok := errors.AsType[*reactor.PanicError](err); ok && panicked.Value != error(errPlanned) {
+			if panicked, ok := errors.AsType[*reactor.PanicError](err); ok && fmt.Sprint(panicked.Value) != errPlanned.Error() {
 				p.check(false, "%s: %v\n%s", entry.Message, panicked.Value, panicked.Stack)
 			}
 		}

@@ -322,7 +322,8 @@ func (e *speaker) act() {
 			e.misbehave()
 		}
 	case 3:
-		if e.far == nil && e.oneIn(2) {
+		// A stream that moves stops reading until its output has left, so its peer must not be waiting for it to read.
+		if e.far == nil && (e.answers || s.Queued() == 0) && e.oneIn(2) {
 			e.move()
 		}
 	default:
@@ -355,6 +356,7 @@ func (e *speaker) move() {
 	})
 	if err == nil {
 		e.closing, e.silent = true, true
+		e.world.Logf("a stream begins to move, with %d bytes unsent", e.s.Queued())
 	}
 }
 
