@@ -6,7 +6,10 @@ import (
 )
 
 // A buffer is pooled memory for a body. A nil buffer is empty.
-type buffer struct{ data []byte }
+type buffer struct {
+	data []byte
+	next *buffer // in a delivery
+}
 
 const (
 	smallestBuffer = 4 << 10
@@ -41,7 +44,7 @@ func (b *buffer) grown(more, expected int) *buffer {
 	class := bufferClass(max(need, expected))
 	larger, _ := spareBuffers[class].Get().(*buffer)
 	if larger == nil {
-		larger = &buffer{make([]byte, 0, smallestBuffer<<class)}
+		larger = &buffer{data: make([]byte, 0, smallestBuffer<<class)}
 	}
 	larger.data = append(larger.data, b.bytes()...)
 	b.release()
@@ -57,7 +60,7 @@ func appendTo[T string | []byte](b *buffer, more T, expected int) *buffer {
 func (b *buffer) release() {
 	if b != nil {
 		poison(b.data)
-		b.data = b.data[:0]
+		b.data, b.next = b.data[:0], nil
 		spareBuffers[bufferClass(cap(b.data))].Put(b)
 	}
 }

@@ -63,15 +63,14 @@ func (e Event) appendTo(b []byte) []byte {
 	if e.Name == "" && e.Data == "" {
 		return append(b, ":\n\n"...)
 	}
-	for data := e.Data; ; {
-		end := strings.IndexAny(data, "\r\n")
-		if end < 0 {
-			return append(append(append(b, "data: "...), data...), "\n\n"...)
+	for rest, more := e.Data, true; more; {
+		var lines string
+		if lines, rest, more = strings.Cut(rest, "\n"); more {
+			lines = strings.TrimSuffix(lines, "\r")
 		}
-		b = append(append(append(b, "data: "...), data[:end]...), '\n')
-		if strings.HasPrefix(data[end:], "\r\n") {
-			end++
+		for line := range strings.SplitSeq(lines, "\r") {
+			b = append(append(append(b, "data: "...), line...), '\n')
 		}
-		data = data[end+1:]
 	}
+	return append(b, '\n')
 }

@@ -26,7 +26,7 @@ func TestMountedReadsAndFlushesOfAnySize(t *testing.T) {
 			var all []byte
 			for block, err := make([]byte, 2<<20), error(nil); err == nil; {
 				var n int
-				n, err = r.Body.Read(block[:1+random.IntN(len(block)>>random.IntN(5))])
+				n, err = r.Body.Read(block[:1+random.IntN(len(block)>>random.IntN(12))])
 				all = append(all, block[:n]...)
 				clear(block[:max(n, 1<<10)]) // which spoils the body if the stream still has the block
 			}
@@ -116,5 +116,37 @@ func TestCopyingPartsOfAFileMovesItsPosition(t *testing.T) {
 		c := s.dial(request("GET /a") + request("GET /hello"))
 		c.expect(200, string(bytes.Join([][]byte{nil, content[:part], content[part : 2*part+1], content[2*part+1:]}, []byte("|"))))
 		c.expect(200, "hello")
+	})
+}
+
+// The slow request lets several parts of a body pile up, which then come in one callback.
+func TestABodyThatLandsInPlaceEndsWhereItShould(t *testing.T) {
+	noise := string(looptest.Noise(10, 1<<20))
+	eachSite(t, func(s *site) {
+		waiting := make(chan httpd.Response, 1)
+		s.Handle("GET /slow", func(w httpd.Response, _ httpd.Request) {
+			w.Later()
+			waiting <- w
+		})
+		s.Mount("POST /mounted", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			_, _ = w.Write(body)
+		}))
+		c := s.dial("")
+		for size := 250 << 10; size < 700<<10; size += 15 << 10 {
+			for _, path := range []string{"/mounted", "/echo"} {
+				c.send(request("GET /slow"))
+				w, sent := looptest.Await(s, waiting), make(chan error, 1)
+				go func() {
+					_, err := c.WriteString(request("POST "+path, fmt.Sprint("Content-Length: ", size)) + noise[:size] + request("GET /hello"))
+					sent <- err
+				}()
+				time.AfterFunc(time.Millisecond, func() { _ = w.Post(w.End) })
+				c.expect(200, "")
+				c.expect(200, noise[:size])
+				c.expect(200, "hello")
+				s.Must(looptest.Await(s, sent))
+			}
+		}
 	})
 }

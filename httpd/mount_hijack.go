@@ -23,6 +23,9 @@ func (m *mountedWriter) Hijack() (stdnet.Conn, *bufio.ReadWriter, error) {
 	var unread []byte
 	if v.body != nil && v.body.reading.TryLock() { // a Read that is waiting holds nothing
 		unread, v.body.unread = slices.Clone(v.body.unread), nil
+		if part := v.body.current.part; part != nil {
+			unread, part.next = append(unread, part.next.rest()...), nil
+		}
 		v.body.reading.Unlock()
 	}
 	var taken stdnet.Conn

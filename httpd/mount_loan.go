@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/gyre/gyre/handles"
-	"github.com/gyre/gyre/net"
 )
 
 const (
-	// leastLoan is the smallest buffer that a Read lends to the stream. Below it, the trips cost more than the copy.
-	leastLoan = 256 << 10
+	// blockBytes is what the stream fills at a time, and the smallest buffer that a Read lends it.
+	// Below that, the trips cost more than the copy.
+	blockBytes = 256 << 10
 	// briskBytes in each briskPeriod keep a loan going.
 	briskBytes  = 64 << 10
 	briskPeriod = time.Millisecond
@@ -17,7 +17,6 @@ const (
 
 // A loan is the buffer of a Read that waits. The stream fills it for as long as the body comes briskly.
 type loan struct {
-	stream       *net.Stream
 	timer        *handles.Timer
 	size         int
 	filled, seen int
@@ -45,8 +44,9 @@ func (m *mountedReader) borrow(l *loan, b []byte) {
 		l.repaid <- 0
 		return
 	}
-	m.loan, l.stream, l.size = l, r.conn.stream.(*net.Stream), int(min(int64(len(b)), r.decoder.Announced()))
-	l.stream.ReadInto(b[:l.size], m.landed)
+	m.repay()
+	m.loan, l.size = l, int(min(int64(len(b)), r.decoder.Announced()))
+	m.stream.ReadInto(b[:l.size], m.landed)
 }
 
 func (m *mountedReader) landed(n int) {
@@ -58,7 +58,7 @@ func (m *mountedReader) landed(n int) {
 	case l.filled == l.size || l.filled < inPlaceBytes:
 		m.repay()
 	case l.timer == nil:
-		l.timer = handles.NewTimer(l.stream.Loop(), m.review)
+		l.timer = handles.NewTimer(m.stream.Loop(), m.review)
 		l.timer.Start(briskPeriod, briskPeriod)
 	}
 }
@@ -71,12 +71,49 @@ func (m *mountedReader) review() {
 	l.seen = l.filled
 }
 
+// fillBlock has the next of a brisk body land in a block, which then joins what has gathered without a copy.
+func (m *mountedReader) fillBlock() {
+	r := m.visit.response.request
+	if left := r.decoder.Announced(); m.stream != nil && left >= blockBytes && !m.over {
+		m.repay()
+		m.block = (*buffer)(nil).grown(blockBytes, 0)
+		m.stream.ReadInto(m.block.data[:blockBytes], m.filled)
+		if r.paused {
+			r.conn.hold()
+		}
+	}
+}
+
+func (m *mountedReader) filled(n int) {
+	r, block := m.visit.response.request, m.block
+	m.block, block.data = nil, block.data[:n]
+	m.stream.ReadInto(nil, nil)
+	if r.decoder.Skip(n); n < briskBytes {
+		m.gather(block.data)
+		block.release()
+	} else {
+		m.shared.Lock()
+		m.gathered.add(block)
+		m.offer()
+		m.fillBlock()
+	}
+	if r.decoder.Done() {
+		r.endBody()
+	}
+}
+
+// repay takes back from the stream whatever it is filling.
 func (m *mountedReader) repay() {
+	if m.block != nil {
+		m.stream.ReadInto(nil, nil)
+		m.block.release()
+		m.block = nil
+	}
 	if l := m.loan; l != nil {
 		if m.loan = nil; l.timer != nil {
 			l.timer.Close()
 		}
-		l.stream.ReadInto(nil, nil)
+		m.stream.ReadInto(nil, nil)
 		l.repaid <- l.filled
 	}
 }

@@ -11,11 +11,12 @@ import (
 )
 
 // maxReadAhead is how much of a body the loop gathers while a mounted handler is busy with the part before.
-const maxReadAhead = 512 << 10
+const maxReadAhead = 1 << 20
 
 // A mountedReader is the request body of a visit. The loop gathers what arrives, and the handler takes it all at once.
 type mountedReader struct {
 	visit  *visit
+	stream *net.Stream // nil unless the body is large and can land where it is wanted
 	closed atomic.Bool
 
 	// The handler's side. A proxy reads from another goroutine, even after the handler has returned.
@@ -27,6 +28,8 @@ type mountedReader struct {
 	// The loop's side.
 	deadline deadline
 	loan     *loan
+	over     bool    // no more is wanted
+	block    *buffer // that the stream is filling, if there is no loan
 
 	shared   sync.Mutex // the handler holds it only for a swap, so the loop hardly ever waits
 	gathered delivery
@@ -35,10 +38,28 @@ type mountedReader struct {
 	arrival  chan struct{}
 }
 
-// A delivery is a part of a body, and the error that follows it.
+// A delivery is a chain of parts of a body, and the error that follows them.
 type delivery struct {
-	part *buffer
-	err  error
+	part, last *buffer
+	size       int // of their memory
+	err        error
+}
+
+func (d *delivery) add(b *buffer) {
+	if d.last == nil {
+		d.part = b
+	} else {
+		d.last.next = b
+	}
+	d.last, d.size = b, d.size+cap(b.data)
+}
+
+// rest returns a copy of the parts from b on.
+func (b *buffer) rest() (all []byte) {
+	for ; b != nil; b = b.next {
+		all = append(all, b.data...)
+	}
+	return all
 }
 
 func newMountedReader(v *visit) *mountedReader {
@@ -47,6 +68,9 @@ func newMountedReader(v *visit) *mountedReader {
 	if r.flow == bodyComplete {
 		m.unread, m.current.err = r.body, io.EOF
 		return m
+	}
+	if r.head.Length >= blockBytes {
+		m.stream, _ = r.conn.stream.(*net.Stream)
 	}
 	m.arrival = make(chan struct{}, 1)
 	if m.stopped = r.awaitsContinue(); !m.stopped {
@@ -70,8 +94,12 @@ func (m *mountedReader) Read(b []byte) (n int, err error) {
 	if m.unread = m.unread[n:]; len(m.unread) > 0 {
 		return n, nil
 	}
-	m.current.part.release()
-	m.current.part = nil
+	if used := m.current.part; used != nil {
+		m.current.part, m.unread = used.next, used.next.bytes()
+		if used.release(); m.current.part != nil {
+			return n, nil
+		}
+	}
 	return n, m.current.err
 }
 
@@ -83,11 +111,10 @@ func (m *mountedReader) Close() error {
 // fetch takes what has gathered, or else waits until something has. It returns how much went straight to b.
 func (m *mountedReader) fetch(b []byte) (direct int) {
 	r := m.visit.response.request
-	_, live := r.conn.stream.(*net.Stream)
-	lends := live && len(b) >= leastLoan && r.head.Length >= leastLoan
+	lends := len(b) >= blockBytes && m.stream != nil
 	m.shared.Lock()
 	got, stopped := m.gathered, m.stopped
-	m.gathered.part, m.stopped, m.wanted = nil, false, got == delivery{} && !lends
+	m.gathered, m.stopped, m.wanted = delivery{err: got.err}, false, got == delivery{} && !lends
 	m.shared.Unlock()
 
 	m.current, m.unread = got, got.part.bytes()
@@ -121,19 +148,31 @@ func (m *mountedReader) proceed() {
 
 func (m *mountedReader) gather(data []byte) {
 	r := m.visit.response.request
+	m.repay() // a block from earlier in this callback may now reach past the body's end
 	m.shared.Lock()
-	defer m.announce()
-	if m.gathered.err == nil {
-		m.gathered.part = appendTo(m.gathered.part, data, int(min(int64(len(data))+r.decoder.Announced(), maxReadAhead)))
+	if g := &m.gathered; !m.over {
+		if g.last.room() < len(data) {
+			g.add((*buffer)(nil).grown(len(data), int(min(int64(len(data))+r.decoder.Announced(), blockBytes))))
+		}
+		g.last.data = append(g.last.data, data...)
 	}
-	// Stopping short of the bound saves moving a full buffer for the sake of one more part.
-	if m.gathered.err != nil || len(m.gathered.part.bytes())+len(data) > maxReadAhead {
-		m.stopped = true
-		r.handle().Pause()
+	m.offer()
+	if len(data) >= briskBytes {
+		m.fillBlock()
 	}
 }
 
+// offer follows an addition to what has gathered. It releases the lock.
+func (m *mountedReader) offer() {
+	if m.over || m.gathered.size >= maxReadAhead {
+		m.stopped = true
+		m.visit.response.request.handle().Pause()
+	}
+	m.announce()
+}
+
 func (m *mountedReader) end(err error) {
+	m.over = true
 	m.repay()
 	m.shared.Lock()
 	defer m.announce()
@@ -156,6 +195,6 @@ func (m *mountedReader) surrender() []byte {
 	m.shared.Lock()
 	defer m.shared.Unlock()
 	part := m.gathered.part
-	m.gathered.part = nil
-	return part.bytes()
+	m.gathered = delivery{err: m.gathered.err}
+	return part.rest()
 }
