@@ -8,8 +8,14 @@ import (
 	"github.com/gyre/gyre/net"
 )
 
-// window is how many unanswered steps pause a connection.
-const window = 256
+const (
+	// window is how many unanswered steps pause a connection.
+	window = 256
+	// A largeValue goes straight from the socket to where it is kept.
+	largeValue = 16 << 10
+	// trust is how many times what has arrived of a value may be set aside for it, since a size is only a promise.
+	trust = 8
+)
 
 // client keeps a connection's steps in the order they were asked for, and writes each answer in its turn.
 // An answer points to the stored value, which is copied only when the socket has room for it.
@@ -46,12 +52,37 @@ func (c *client) read(input []byte) int {
 	}
 	words, used, err := c.parser.parse(input)
 	if err != nil {
-		c.reply(failure("Protocol error: " + err.Error()))
-		c.end()
+		c.refuse(err)
 	} else if len(words) > 0 {
 		c.obey(words[0], words[1:])
+	} else if used == 0 {
+		return c.readLargeSet(input)
 	}
 	return used
+}
+
+func (c *client) readLargeSet(input []byte) (used int) {
+	words, start, size := c.parser.awaited(input)
+	if size < largeValue || size > trust*len(input) || len(words) != 2 || !bytes.EqualFold(words[0], []byte("set")) {
+		return 0
+	}
+	key, value, arrived := string(words[1]), make([]byte, size+len(lineEnd)), 0
+	c.parser.abandon()
+	c.stream.ReadInto(value, func(n int) {
+		switch arrived += n; {
+		case arrived < len(value) || c.ending:
+		case bytes.HasSuffix(value, lineEnd):
+			c.send(step{operation: set, key: key, value: value[:size]})
+		default:
+			c.refuse(errEnd)
+		}
+	})
+	return start
+}
+
+func (c *client) refuse(err error) {
+	c.reply(failure("Protocol error: " + err.Error()))
+	c.end()
 }
 
 // end closes the connection once every step so far is answered.

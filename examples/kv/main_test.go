@@ -65,6 +65,23 @@ func TestCommands(t *testing.T) {
 	}
 }
 
+func TestLargeValues(t *testing.T) {
+	address := serve(t)
+	for _, size := range []int{largeValue - 1, largeValue, 100_000, maxRequest - 100} {
+		value := strings.Repeat("0123456789\r\n", size/12+1)[:size]
+		set := request("set", "k", value)
+		for input, want := range map[string]string{
+			set + request("echo", value) + "get k\n": "+OK\r\n" + bulkText(value) + bulkText(value),
+			set[:len(set)-2] + "\n\nping\n":          "-ERR Protocol error: " + errEnd.Error() + "\r\n",
+			"ping\n" + set[:len(set)-1]:              "+PONG\r\n",
+		} {
+			if got := exchange(t, address, input); got != want {
+				t.Errorf("size %d: got %d bytes, %.40q, want %d, %.40q", size, len(got), got, len(want), want)
+			}
+		}
+	}
+}
+
 func TestExpiry(t *testing.T) {
 	address, began := serve(t), time.Now()
 	exchange(t, address, "set kept 1\nexpire kept 1\nset kept 2\nset brief 1\nexpire brief 1\n")

@@ -61,13 +61,30 @@ func (p *parser) parse(input []byte) (words [][]byte, used int, err error) {
 			p.spans, p.at = append(p.spans, [2]int{start, end}), end+len(lineEnd)
 		}
 	}
+	used, p.at = p.at, 0
+	return p.wordsIn(input), used, nil
+}
+
+func (p *parser) wordsIn(input []byte) [][]byte {
 	p.words = p.words[:0]
 	for _, span := range p.spans {
 		p.words = append(p.words, input[span[0]:span[1]])
 	}
-	used, p.at = p.at, 0
-	return p.words, used, nil
+	return p.words
 }
+
+// awaited is for when parse needs more. If that is only the rest of the request's last string,
+// it returns the words before that, and the string's offset and size.
+func (p *parser) awaited(input []byte) (words [][]byte, start, size int) {
+	if input[0] != '*' || p.at == 0 || p.left != 1 {
+		return nil, 0, 0
+	}
+	size, length, _ := header(input[p.at:], '$') // parse has reported any error
+	return p.wordsIn(input), p.at + length, size
+}
+
+// abandon readies the parser for the next request.
+func (p *parser) abandon() { p.at = 0 }
 
 func (p *parser) parseInline(input []byte) (words [][]byte, used int, err error) {
 	input = input[:min(len(input), maxInline)]
