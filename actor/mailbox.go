@@ -170,7 +170,7 @@ func (p *process) lose(from *reactor.Loop) {
 	if from != nil {
 		loop.Of(from).Metrics.DeadLetters.Add(1)
 	} else if p.loop != nil {
-		CountDeadLetter(p.loop)
+		CountDeadLetters(p.loop, 1)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/gyre/gyre/handles"
-	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -93,13 +92,4 @@ func (r Ref[M]) process() *process {
 		return nobody
 	}
 	return &r.cell.process
-}
-
-// CountDeadLetter adds one to the DeadLetters of a loop's or group's Stats. It is for a transport behind a [Proxy].
-func CountDeadLetter(on reactor.Host) {
-	l := loopOf(on)
-	shared, core := sharedOf(l), loop.Of(l)
-	if shared.lost.Add(1) == 1 {
-		core.DeliverFunc(func() { core.Metrics.DeadLetters.Add(shared.lost.Swap(0)) })
-	}
 }

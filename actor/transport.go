@@ -95,3 +95,15 @@ func Forward[M any](to Ref[M], m *M, reply AnyReply, timeout time.Duration, done
 	}
 	return reply
 }
+
+// CountDeadLetters adds to the DeadLetters of a loop's or group's Stats. It is for a transport behind a [Proxy].
+func CountDeadLetters(on reactor.Host, count int64) {
+	l := loopOf(on)
+	shared, core := sharedOf(l), loop.Of(l)
+	if count > 0 && shared.lost.Add(count) == count {
+		core.DeliverFunc(func() { core.Metrics.DeadLetters.Add(shared.lost.Swap(0)) })
+	}
+}
+
+// CountDeadLetter is CountDeadLetters for one.
+func CountDeadLetter(on reactor.Host) { CountDeadLetters(on, 1) }

@@ -77,4 +77,5 @@ func (n *Node) refuse(replyTo string, why error) {
 	if err := n.conn.PublishMsg(m); err != nil {
 		n.lose(replyTo, err)
 	}
+	signal(n.ledger.changed)
 }

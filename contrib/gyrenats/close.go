@@ -86,8 +86,11 @@ func (n *Node) disconnect() {
 		time.Sleep(time.Millisecond) // the askers are being told
 	}
 	if n.conn.IsConnected() {
-		_ = n.conn.FlushTimeout(closeTimeout / 4) // if it fails there is nothing more to try
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout/4)
+		defer cancel()
+		_ = n.confirm(ctx) // if it fails there is nothing more to try
 	}
+	n.writeOff(n.conn.Stats().OutMsgs)
 	n.subscriptions.Range(func(key, s any) bool {
 		s.(*subscription).discard(key.(*nats.Subscription))
 		return true

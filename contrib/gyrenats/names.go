@@ -122,7 +122,7 @@ func (r *route[M]) send(m M) (err error) {
 		return tooLarge(len(l.data), limit)
 	}
 	if err = n.out.put(l); err != nil {
-		actor.CountDeadLetter(n.group) // as for any actor that has stopped
+		actor.CountDeadLetters(n.group, 1) // as for any actor that has stopped
 	}
 	return err
 }

@@ -6,7 +6,7 @@
 //	news, err := gyrenats.Join[string](node, "news")      // in each: an actor.Topic[string]
 //
 // A message arrives at most once, and one sender's messages to one name arrive in order. One that is refused, or cannot
-// be decoded, is an error or a dead letter. What is on the wire when a connection breaks may be lost without trace.
+// be decoded, is an error or a dead letter. So is what no server had confirmed when the connection broke.
 //
 // Any goroutine may call anything here, and only what takes a context blocks.
 package gyrenats
@@ -52,6 +52,8 @@ type Node struct {
 	inbox   string // begins the reply subject of all that the node sends
 	out     outbox
 	asks    askTable // from this node
+	ledger  ledger
+	breaks  atomic.Uint64 // of the connection
 
 	unanswered askTable // to this node, numbered by forwarded
 	forwarded  atomic.Uint64
@@ -92,6 +94,7 @@ func (o Options) Connect(on reactor.Host, urls string) (*Node, error) {
 	n.group = on.(*reactor.Group)
 	n.log = n.group.Loops()[0].Logger().Named("nats")
 	n.out.limit, n.out.filled = o.Buffer, make(chan struct{}, 1)
+	n.ledger.changed = make(chan struct{}, 1)
 	n.closing, n.beginClose = context.WithCancelCause(context.Background())
 	n.abandoned, n.abandon = context.WithCancelCause(context.Background())
 
@@ -144,15 +147,18 @@ func (n *Node) settings(urls string) (s nats.Options, err error) {
 func (n *Node) listen(s *nats.Options) {
 	up := func(c *nats.Conn) {
 		n.maxPayload.Store(c.MaxPayload())
+		n.ledger.connected(c.Stats().Reconnects)
 		n.log.Info("connected", zap.String("server", c.ConnectedUrlRedacted()))
 		signal(n.connected)
 	}
 	s.ConnectedCB, s.ReconnectedCB = both(up, s.ConnectedCB), both(up, s.ReconnectedCB)
 	s.ClosedCB = both(func(c *nats.Conn) { n.fail(cmp.Or(c.LastError(), nats.ErrConnectionClosed)) }, s.ClosedCB)
-	s.ReconnectErrCB = bothWithError(func(err error) { n.warn("cannot connect", err) }, s.ReconnectErrCB)
-	s.DisconnectedErrCB = bothWithError(func(err error) {
+	s.ReconnectErrCB = bothWithError(func(_ *nats.Conn, err error) { n.warn("cannot connect", err) }, s.ReconnectErrCB)
+	s.DisconnectedErrCB = bothWithError(func(c *nats.Conn, err error) {
+		n.breaks.Add(1)
+		n.writeOff(c.Stats().OutMsgs)
 		if n.closing.Err() == nil {
-			n.log.Warn("disconnected; messages on the wire may be lost", zap.Error(err))
+			n.log.Warn("disconnected", zap.Error(err))
 			n.asks.failUpTo(n.out.published.Load(), ErrDisconnected)
 		}
 	}, s.DisconnectedErrCB)
@@ -160,6 +166,9 @@ func (n *Node) listen(s *nats.Options) {
 	s.AsyncErrorCB = func(c *nats.Conn, about *nats.Subscription, err error) {
 		if sub, ok := n.subscriptions.Load(about); ok {
 			sub.(*subscription).countDrops(about)
+		}
+		if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), " for Publish ") { // one for each message
+			actor.CountDeadLetters(n.group, 1)
 		}
 		if n.warn("error from NATS", err); theirs != nil {
 			theirs(c, about, err)
@@ -175,9 +184,9 @@ func both(ours, theirs nats.ConnHandler) nats.ConnHandler {
 	}
 }
 
-func bothWithError(ours func(error), theirs nats.ConnErrHandler) nats.ConnErrHandler {
+func bothWithError(ours, theirs nats.ConnErrHandler) nats.ConnErrHandler {
 	return func(c *nats.Conn, err error) {
-		if ours(err); theirs != nil {
+		if ours(c, err); theirs != nil {
 			theirs(c, err)
 		}
 	}
@@ -193,11 +202,6 @@ func signal(c chan<- struct{}) {
 // Flush waits until the server has taken all that was sent, exported and joined before the call, or until ctx ends.
 // It is not for a loop's goroutine.
 func (n *Node) Flush(ctx context.Context) error {
-	if _, ok := ctx.Deadline(); !ok { // nats.go wants one
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, 365*24*time.Hour)
-		defer cancel()
-	}
 	reached := make(chan struct{})
 	err := n.out.do(func() {
 		if n.awaitConnection() {
@@ -209,7 +213,7 @@ func (n *Node) Flush(ctx context.Context) error {
 	}
 	select {
 	case <-reached:
-		return n.conn.FlushWithContext(ctx)
+		return n.confirm(ctx)
 	case <-n.closed:
 		return context.Cause(n.closing)
 	case <-ctx.Done():
@@ -218,8 +222,10 @@ func (n *Node) Flush(ctx context.Context) error {
 }
 
 // lose counts a dead letter.
-func (n *Node) lose(subject string, why error) {
-	actor.CountDeadLetter(n.group)
+func (n *Node) lose(subject string, why error) { n.loseMany(subject, 1, why) }
+
+func (n *Node) loseMany(subject string, count int64, why error) {
+	actor.CountDeadLetters(n.group, count)
 	n.warn("dead letter", why, zap.String("subject", subject))
 }
 

@@ -199,6 +199,8 @@ func TestQueueGroupSharesWork(t *testing.T) {
 				t.Errorf("a member got %v", share)
 			}
 		}
+		a.wantDeadLetters(0) // what went to the other member is no loss
+		b.wantDeadLetters(0)
 	})
 }
 

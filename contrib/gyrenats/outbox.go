@@ -24,8 +24,9 @@ type outbox struct {
 	shut        bool
 	refusal     error // once closed
 
-	_         [64]byte      // keeps the writer's word off the senders' cache line
-	published atomic.Uint64 // the serial of the latest message that may have reached nats.go
+	_         [64]byte      // keeps the writer's words off the senders' cache line
+	published atomic.Uint64 // the serial of the latest ask that may have reached nats.go
+	sequences sequences
 }
 
 // page is a run of letters. A queue of them grows without copying, and gives back the memory of a burst.
@@ -132,6 +133,7 @@ func (n *Node) run(settings nats.Options) {
 	if n.conn, err = settings.Connect(); err == nil {
 		n.maxPayload.Store(n.conn.MaxPayload())
 		err = n.listenForAnswers()
+		go n.keepConfirming()
 	}
 	if err != nil {
 		n.fail(err)
@@ -146,6 +148,7 @@ func (n *Node) run(settings nats.Options) {
 			}
 		}
 		n.out.release(p)
+		signal(n.ledger.changed)
 	}
 	if n.conn != nil {
 		n.disconnect()
@@ -155,8 +158,10 @@ func (n *Node) run(settings nats.Options) {
 
 // publish waits for a connection if there is none. Only a message that nats.go has not taken is tried again.
 func (n *Node) publish(l *letter, scratch []byte) []byte {
-	s := stamp{sender: n.inbox, serial: n.out.published.Add(1)} // counted first, or a break could miss it
+	latest := n.out.sequences.of(l.subject)
+	s := stamp{sender: n.inbox, sequence: *latest + 1}
 	if l.ask != nil {
+		s.serial = n.out.published.Add(1) // counted first, or a break could miss it
 		s.isAsk, s.field, s.timeout = true, l.ask.field, l.ask.reply.Timeout()
 		n.asks.add(s.serial, l.ask.reply)
 	}
@@ -167,6 +172,7 @@ func (n *Node) publish(l *letter, scratch []byte) []byte {
 		err = n.conn.PublishRequest(l.subject, replyTo, l.data)
 	}
 	if err == nil {
+		*latest++
 		return scratch
 	}
 	switch {

@@ -20,7 +20,10 @@ const (
 	batchBytes    = 512 << 10
 )
 
-var errOvertaken = errors.New("gyrenats: a later message from the same sender has already arrived")
+var (
+	errOvertaken = errors.New("gyrenats: a later message from the same sender has already arrived")
+	errSkipped   = errors.New("gyrenats: earlier messages from the same sender have not arrived")
+)
 
 // subscription is a name that a node listens on. nats.go gives each a goroutine and a bounded backlog.
 type subscription struct {
@@ -30,13 +33,14 @@ type subscription struct {
 	mayDrop   atomic.Bool // the backlog has overflowed or is about to end, so its drops need watching
 	discarded atomic.Bool
 	mu        sync.Mutex
-	counted   int
+	counted   int // of nats.go's drops
+	explained int // those of them that a gap has been put down to
 }
 
 func (r *route[M]) subscribe(queue string, to actor.Ref[M], loop *reactor.Loop) (*subscription, error) {
 	n := r.node
 	s := &subscription{node: n}
-	in := &intake[M]{route: r, to: to, loop: loop}
+	in := &intake[M]{route: r, subscription: s, queued: queue != "", to: to, loop: loop}
 	receive := func(m *nats.Msg) {
 		if s.discarded.Load() {
 			return
@@ -67,9 +71,20 @@ func (s *subscription) countDrops(sub *nats.Subscription) {
 	s.mayDrop.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for dropped, _ := sub.Dropped(); s.counted < dropped; s.counted++ {
-		actor.CountDeadLetter(s.node.group)
+	if dropped, _ := sub.Dropped(); dropped > s.counted {
+		actor.CountDeadLetters(s.node.group, int64(dropped-s.counted))
+		s.counted = dropped
 	}
+}
+
+// unexplained returns how much of a gap is not due to the backlog's drops, which have a count of their own.
+func (s *subscription) unexplained(sub *nats.Subscription, gap int64) int64 {
+	s.countDrops(sub)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	dropped := min(gap, int64(s.counted-s.explained))
+	s.explained += int(dropped)
+	return gap - dropped
 }
 
 func (s *subscription) withdrawSoon() {
@@ -88,17 +103,18 @@ func (s *subscription) withdraw() {
 func (s *subscription) discard(sub *nats.Subscription) {
 	s.discarded.Store(true)
 	s.countDrops(sub)
-	for pending, _, _ := sub.Pending(); pending > 0; pending-- {
-		actor.CountDeadLetter(s.node.group)
-	}
+	pending, _, _ := sub.Pending()
+	actor.CountDeadLetters(s.node.group, int64(pending))
 }
 
 // intake is the state of a subscription's goroutine.
 type intake[M any] struct {
 	*route[M]
-	to    actor.Ref[M]
-	loop  *reactor.Loop // to's, or for a topic the first; nil for a router or proxy
-	order order
+	subscription *subscription
+	queued       bool // it is in a queue group
+	to           actor.Ref[M]
+	loop         *reactor.Loop // to's, or for a topic the first; nil for a router or proxy
+	order        order
 
 	batch  []arrival[M]
 	bytes  int
@@ -122,11 +138,9 @@ func (in *intake[M]) receive(m *nats.Msg) {
 	}
 	last := len(in.batch)
 	in.batch = append(in.batch, arrival[M]{stamp: s, replyTo: m.Reply})
-	err := errOvertaken
-	if !stamped || in.order.admit(s) {
-		err = in.node.decode(m.Data, &in.batch[last].message)
-	}
-	if err != nil {
+	if stamped && !in.admit(m.Sub, &in.batch[last]) {
+		in.batch = slices.Delete(in.batch, last, last+1)
+	} else if err := in.node.decode(m.Data, &in.batch[last].message); err != nil {
 		in.reject(&in.batch[last], err)
 		in.batch = slices.Delete(in.batch, last, last+1)
 	}
@@ -136,14 +150,38 @@ func (in *intake[M]) receive(m *nats.Msg) {
 	}
 }
 
+// admit refuses a message that has been overtaken, and counts those that it has skipped.
+func (in *intake[M]) admit(sub *nats.Subscription, a *arrival[M]) bool {
+	breaks := in.node.breaks.Load()
+	h := in.order.of(a.stamp.sender, breaks)
+	skipped, ok := h.admit(a.stamp.sequence)
+	switch {
+	case !ok && h.missing > 0: // it has been counted
+		if h.missing--; a.stamp.isAsk {
+			in.node.refuse(a.replyTo, errOvertaken)
+		}
+	case !ok:
+		in.reject(a, errOvertaken)
+	case skipped > 0 && !h.shared:
+		if skipped = in.subscription.unexplained(sub, skipped); skipped == 0 {
+			break
+		}
+		if h.shared = in.queued && h.breaks == breaks; !h.shared {
+			h.breaks, h.missing = breaks, h.missing+skipped
+			in.node.loseMany(in.subject, skipped, errSkipped)
+		}
+	}
+	return ok
+}
+
 // deliver waits for room for a plain message, so the backlog absorbs a burst.
 func (in *intake[M]) deliver() {
 	for i := in.tellFromLoop(); i < len(in.batch); i++ {
 		var err error
 		if a := &in.batch[i]; a.stamp.isAsk {
 			err = in.ask(a)
-		} else if err = in.to.SendWait(in.node.abandoned, a.message); errors.Is(err, actor.ErrStopped) && !errors.Is(err, ErrClosed) {
-			continue // the actor has counted it
+		} else if err = in.to.SendWait(in.node.abandoned, a.message); countedByActor(err) {
+			continue
 		}
 		if err != nil {
 			in.reject(&in.batch[i], err)
@@ -151,6 +189,10 @@ func (in *intake[M]) deliver() {
 	}
 	clear(in.batch)
 	in.batch, in.bytes, in.coming = in.batch[:0], 0, 0
+}
+
+func countedByActor(err error) bool {
+	return errors.Is(err, actor.ErrStopped) && !errors.Is(err, ErrClosed)
 }
 
 // tellFromLoop has a loop that waits for events send a large batch itself, and returns how many it sent. On a busy machine
@@ -163,8 +205,10 @@ func (in *intake[M]) tellFromLoop() int {
 	err := in.loop.Post(func() {
 		i := 0
 		defer func() { sent <- i }()
-		for i < len(in.batch) && !in.batch[i].stamp.isAsk && !in.to.Stopped() && in.to.TellOrWait(in.loop, in.batch[i].message, func() {}) == nil {
-			i++
+		for ; i < len(in.batch) && !in.batch[i].stamp.isAsk; i++ {
+			if err := in.to.TellOrWait(in.loop, in.batch[i].message, func() {}); err != nil && !countedByActor(err) {
+				return
+			}
 		}
 	})
 	if err != nil {

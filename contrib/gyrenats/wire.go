@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -87,19 +88,21 @@ func newInbox() string {
 	return inboxPrefix + base64.RawURLEncoding.EncodeToString(id[:])
 }
 
-// stamp is the reply subject of a message: SENDER.SERIAL, and for an ask .FIELD.MILLISECONDS too, in hexadecimal.
-// Even a plain message has one, so that the server reports an absent actor and the receiver can keep the order.
+// stamp is the reply subject of a message: SENDER.SEQUENCE, and for an ask .SERIAL.FIELD.MILLISECONDS too, in hexadecimal.
+// Even a plain message has one, so that the server reports an absent actor and the receiver sees disorder and gaps.
 type stamp struct {
-	sender  string
-	serial  uint64
-	isAsk   bool
-	field   int
-	timeout time.Duration // or zero for none
+	sender   string
+	sequence uint64
+	isAsk    bool
+	serial   uint64 // among the sender's asks
+	field    int
+	timeout  time.Duration // or zero for none
 }
 
-func (s stamp) append(b []byte) []byte {
-	b = strconv.AppendUint(append(append(b, s.sender...), '.'), s.serial, 16)
+func (s *stamp) append(b []byte) []byte {
+	b = strconv.AppendUint(append(append(b, s.sender...), '.'), s.sequence, 16)
 	if s.isAsk {
+		b = strconv.AppendUint(append(b, '.'), s.serial, 16)
 		b = strconv.AppendInt(append(b, '.'), int64(s.field), 16)
 		milliseconds := (min(s.timeout, 1<<39*time.Millisecond) + time.Millisecond - 1) / time.Millisecond
 		b = strconv.AppendInt(append(b, '.'), int64(milliseconds), 16)
@@ -108,54 +111,35 @@ func (s stamp) append(b []byte) []byte {
 }
 
 func parseStamp(subject string) (s stamp, ok bool) {
-	if len(subject) <= inboxLength || !strings.HasPrefix(subject, inboxPrefix) || subject[inboxLength] != '.' {
+	if len(subject) <= inboxLength || !strings.HasPrefix(subject, inboxPrefix) {
 		return stamp{}, false
 	}
-	serialText, rest, isAsk := strings.Cut(subject[inboxLength+1:], ".")
-	serial, err := strconv.ParseUint(serialText, 16, 64)
-	if err != nil {
-		return stamp{}, false
-	}
-	s = stamp{sender: subject[:inboxLength], serial: serial, isAsk: isAsk}
-	if isAsk {
-		fieldText, timeoutText, _ := strings.Cut(rest, ".")
-		field, fieldErr := strconv.ParseUint(fieldText, 16, 16)
-		milliseconds, err := strconv.ParseUint(timeoutText, 16, 40)
-		if fieldErr != nil || err != nil {
+	var numbers [4]uint64
+	count, rest := 0, subject[inboxLength:]
+	for ; rest != "" && count < len(numbers); count++ {
+		if numbers[count], rest, ok = cutNumber(rest); !ok {
 			return stamp{}, false
 		}
-		s.field, s.timeout = int(field), time.Duration(min(milliseconds, 1<<39))*time.Millisecond
 	}
-	return s, true
+	if rest != "" || count != 1 && count != len(numbers) || numbers[2] > math.MaxUint16 {
+		return stamp{}, false
+	}
+	timeout := time.Duration(min(numbers[3], 1<<39)) * time.Millisecond
+	return stamp{subject[:inboxLength], numbers[0], count > 1, numbers[1], int(numbers[2]), timeout}, true
 }
 
-// order remembers each sender's latest serial. NATS keeps order only along one path, so when a sender moves to another
-// server, its old messages can arrive after its new ones.
-type order struct {
-	recent, older map[string]*uint64
-	lastSender    string
-	last          *uint64
-}
-
-// rememberedSenders bounds the memory: a sender is forgotten only after so many others have been heard since.
-const rememberedSenders = 4096
-
-// admit reports whether s is later than all that came before it from its sender.
-func (o *order) admit(s stamp) bool {
-	if s.sender != o.lastSender {
-		if o.lastSender, o.last = s.sender, o.recent[s.sender]; o.last == nil {
-			if o.last = o.older[s.sender]; o.last == nil {
-				o.last = new(uint64)
+// cutNumber reads a dot and 1 to 16 digits.
+func cutNumber(text string) (n uint64, rest string, ok bool) {
+	i := 1
+	for ; i < len(text) && text[i] != '.'; i++ {
+		digit := text[i] - '0'
+		if digit > 9 {
+			if digit = text[i] - 'a'; digit > 5 {
+				return 0, "", false
 			}
-			if o.recent == nil || len(o.recent) == rememberedSenders {
-				o.older, o.recent = o.recent, map[string]*uint64{}
-			}
-			o.recent[s.sender] = o.last
+			digit += 10
 		}
+		n = n<<4 | uint64(digit)
 	}
-	if s.serial <= *o.last {
-		return false
-	}
-	*o.last = s.serial
-	return true
+	return n, text[i:], text[0] == '.' && i > 1 && i <= 17
 }

@@ -15,7 +15,7 @@ import (
 
 func FuzzStampAndName(f *testing.F) {
 	const sender = inboxPrefix + "abcdefghijkl"
-	for _, seed := range []string{sender + ".1f", sender + ".1.2.ffffffffff", sender + ".1.", sender, "_INBOX.a.b", "a.*>% \n"} {
+	for _, seed := range []string{sender + ".1f", sender + ".1.2.3.ffffffffff", sender + ".1.", sender, "_INBOX.a.b", "a.*>% \n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -34,17 +34,38 @@ func FuzzStampAndName(f *testing.F) {
 
 func TestOrderRefusesOvertakenMessagesInBoundedMemory(t *testing.T) {
 	var o order
+	admit := func(sender string, sequence uint64) bool {
+		_, ok := o.of(sender, 0).admit(sequence)
+		return ok
+	}
 	for i := range uint64(5 * rememberedSenders) {
-		serial := 2*i + 2
-		if !o.admit(stamp{sender: "a", serial: serial}) || !o.admit(stamp{sender: fmt.Sprint(i), serial: 1}) {
+		sequence := 2*i + 2
+		if !admit("a", sequence) || !admit(fmt.Sprint(i), 1) {
 			t.Fatal("a new message was refused")
 		}
-		if o.admit(stamp{sender: "a", serial: serial}) || o.admit(stamp{sender: "a", serial: serial - 1}) {
+		if admit("a", sequence) || admit("a", sequence-1) {
 			t.Fatal("an old message was admitted")
 		}
 	}
 	if held := len(o.recent) + len(o.older); held > 2*rememberedSenders {
 		t.Errorf("%d senders are remembered", held)
+	}
+}
+
+func TestLosingCountShowsNoGapAndNoDisorder(t *testing.T) {
+	var s sequences
+	var h history
+	for i := range 3 * countedSubjects {
+		*s.of(fmt.Sprint(i))++
+		if i%1000 == 0 {
+			*s.of("a")++
+			if skipped, ok := h.admit(*s.of("a")); skipped != 0 || !ok {
+				t.Fatalf("after %d subjects: %d skipped, admitted %v", i, skipped, ok)
+			}
+		}
+	}
+	if len(s.latest) > countedSubjects {
+		t.Errorf("%d subjects are counted", len(s.latest))
 	}
 }
 

@@ -46,7 +46,7 @@ func TestFiguresFollowTheGroupEvenWhileALoopIsStuck(t *testing.T) {
 		began := time.Now()
 		g := t.Start(func(g *reactor.Group) (err error) {
 			requests.WorkOn(t.Context(), g.Loops()[0], own, func(context.Context) (int, error) { return 0, nil }, func(int, error) {})
-			actor.CountDeadLetter(g)
+			actor.CountDeadLetters(g, 1)
 			listener, err = net.Listen(g, "tcp", "127.0.0.1:0", actor.PerConnection(func(_ *actor.Context[int], s *net.Stream) actor.Handler[int] {
 				s.OnLine(net.Lines{}, func([]byte) { s.WriteString("ok") })
 				return nil

@@ -28,6 +28,7 @@ const jobVariable = "GYRE_NATSBENCH_JOB"
 type job struct {
 	URL, Pattern, Profiles string
 	Bare                   bool
+	Stamped                bool // nats.go sends a reply subject with each message, as Gyre does
 	Index, Of, Size, Each  int
 }
 
@@ -53,8 +54,8 @@ func main() {
 	defer server.Shutdown()
 
 	fmt.Printf("%d cores; JSON; medians of %d; CPU is for each message received, with Gyre\n\n", runtime.NumCPU(), *rounds)
-	fmt.Println("| Pattern | Text, bytes | Processes | nats.go, msg/s | Gyre, msg/s | Ratio | Nodes' CPU, µs | Server's CPU, µs |")
-	fmt.Println("|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Pattern | Text, bytes | Processes | nats.go, msg/s | Gyre, msg/s | Ratio | Ratio if nats.go sends a reply subject too | Nodes' CPU, µs | Server's CPU, µs |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|")
 	for _, load := range []struct {
 		pattern        string
 		size, messages int
@@ -65,15 +66,21 @@ func main() {
 		for _, processes := range []int{1, 2, 4} {
 			j := job{URL: server.ClientURL(), Pattern: load.pattern, Profiles: *profiles, Of: processes, Size: load.size}
 			j.Each = max(int(float64(load.messages)**scale)/processes/j.copies(), 1)
-			var bare, gyre []result
+			var bare, stamped, gyre []result
 			for range *rounds {
 				j.Bare = true
 				bare = append(bare, j.run())
-				j.Bare = false
+				if j.Stamped = true; j.Pattern == "ask" { // it has one already
+					stamped = bare
+				} else {
+					stamped = append(stamped, j.run())
+				}
+				j.Bare, j.Stamped = false, false
 				gyre = append(gyre, j.run())
 			}
 			b, g := median(bare), median(gyre)
-			fmt.Printf("| %s | %d | %d | %.0f | %.0f | %.2f | %.2f | %.2f |\n", j.Pattern, j.Size, j.Of, b.rate, g.rate, g.rate/b.rate, g.nodeCPU, g.serverCPU)
+			fmt.Printf("| %s | %d | %d | %.0f | %.0f | %.2f | %.2f | %.2f | %.2f |\n", j.Pattern, j.Size, j.Of, b.rate, g.rate,
+				g.rate/b.rate, g.rate/median(stamped).rate, g.nodeCPU, g.serverCPU)
 		}
 	}
 }

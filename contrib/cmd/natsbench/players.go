@@ -51,6 +51,8 @@ func (j job) play() {
 		p.own, p.next = "all", "all"
 	}
 	if p.work.Add(j.copies()); j.Bare {
+		prefix := map[bool]string{true: "gyre.topic.", false: "gyre.actor."}[j.Pattern == "topic"] // the same subjects
+		p.own, p.next = prefix+p.own, prefix+p.next
 		p.referee(p.bare())
 		return
 	}
@@ -85,7 +87,7 @@ func (p *player) referee(start func()) {
 }
 
 func (p *player) profile() (stop func()) {
-	if p.Profiles == "" || p.Index > 0 {
+	if p.Profiles == "" || p.Stamped || p.Index > 0 {
 		return func() {}
 	}
 	contender := map[bool]string{true: "bare", false: "gyre"}[p.Bare]
@@ -190,10 +192,16 @@ func decode[T any](m *nats.Msg) (value T) {
 func (p *player) bare() (start func()) {
 	conn, err := nats.Connect(p.URL)
 	check(err)
+	publish := conn.Publish
+	if p.Stamped {
+		publish = func(subject string, data []byte) error {
+			return conn.PublishRequest(subject, "_INBOX.~0123456789ab.ffff", data) // as long as Gyre's
+		}
+	}
 	handle := func(m *nats.Msg) { p.receive(decode[message](m)) }
 	start = func() {
 		for serial := range p.Each {
-			check(conn.Publish(p.next, encode(p.message(serial))))
+			check(publish(p.next, encode(p.message(serial))))
 		}
 	}
 	if p.Pattern == "ask" {
