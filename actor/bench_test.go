@@ -1,7 +1,6 @@
 package actor_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 
@@ -59,21 +58,4 @@ func BenchmarkKeyed(b *testing.B) {
 	benchmarkFanOut(b, 1, func(_ *reactor.Loop, members []actor.Ref[string]) actor.Ref[string] {
 		return actor.Keyed(func(m string) string { return m }, members...)
 	})
-}
-
-func BenchmarkAskWait(b *testing.B) {
-	ctx, stop := context.WithCancel(b.Context())
-	refs, done := make(chan actor.Ref[question]), make(chan error)
-	go func() {
-		done <- reactor.Options{Loops: 1}.Run(ctx, func(g *reactor.Group) error {
-			refs <- must(actor.Spawn(g, oracle))
-			return nil
-		})
-	}()
-	for ref := <-refs; b.Loop(); {
-		must(actor.AskWait(ctx, ref, asking("a")))
-	}
-	if stop(); <-done != nil {
-		b.Fatal("the group failed")
-	}
 }

@@ -169,8 +169,7 @@ func (o Options[M]) PerConnection(start func(*Context[M], *handles.Stream) Handl
 
 // LoopFor returns the loop that a key belongs to, to spawn on. It depends only on the key and the number of loops.
 func LoopFor(g *reactor.Group, key string) *reactor.Loop {
-	loops := g.Loops()
-	return loops[shard(key, len(loops))]
+	return g.Loop(shard(key, g.Plan().Loops))
 }
 
 // shard is FNV-1a, mixed so that its high bits are as good as its low ones. It has no seed, so simulations repeat.
@@ -188,14 +187,13 @@ func place(on reactor.Host) *reactor.Loop {
 	if !ok {
 		return on.(*reactor.Loop)
 	}
-	loops := g.Loops()
-	return loops[(sharedOf(loops[0]).turn.Add(1)-1)%uint64(len(loops))]
+	return g.Loop(int((sharedOf(g.Loop(0)).turn.Add(1) - 1) % uint64(g.Plan().Loops)))
 }
 
 // loopOf returns the host if it is a loop, or else its first.
 func loopOf(on reactor.Host) *reactor.Loop {
 	if g, ok := on.(*reactor.Group); ok {
-		return g.Loops()[0]
+		return g.Loop(0)
 	}
 	return on.(*reactor.Loop)
 }
