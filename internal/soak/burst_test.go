@@ -7,6 +7,7 @@ import (
 	"runtime"
 	runtimedebug "runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,6 +82,9 @@ func TestBurstsAreGivenBack(t *testing.T) {
 		others = slices.Concat(protocolBursts, callbackBursts, []burst{combined("actors", actorBursts)})
 	}
 	looptest.Each(t, func(t *looptest.Env) {
+		if runtime.GOOS == "linux" && strings.HasPrefix(t.Options.Backend, "kqueue") {
+			t.Skip("the emulation sees no close, and so holds each socket until its descriptor is reused")
+		}
 		bursts := slices.Concat(socketBursts, others)
 		others = nil
 		runBursts(t, bursts)

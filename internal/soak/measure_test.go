@@ -105,7 +105,7 @@ func fillBufferCaches(t *looptest.Env, g *looptest.Running) {
 	for _, l := range g.Loops() {
 		var listener *net.Listener
 		var err error
-		closed := make(chan error, 2)
+		closed := make(chan struct{}, 2)
 		t.On(l, func() {
 			listener, err = net.Listen(l, "tcp", loopback, func(c *net.Stream) {
 				c.OnLine(net.Lines{}, func([]byte) {
@@ -115,8 +115,8 @@ func fillBufferCaches(t *looptest.Env, g *looptest.Running) {
 					c.Abort()
 					listener.Close()
 				})
-				c.OnClose(func(cause error) { closed <- cause })
-				listener.OnClose(func() { closed <- nil })
+				c.OnClose(func(error) { closed <- struct{}{} })
+				listener.OnClose(func() { closed <- struct{}{} })
 			})
 		})
 		t.Must(err)
