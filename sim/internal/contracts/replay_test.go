@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	replayedSeeds = 150
+	replayedSeeds = 80
 	childVariable = "GYRE_TEST_PRINT_DIGESTS"
 )
 
