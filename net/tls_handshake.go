@@ -74,6 +74,7 @@ func (h *handshake) awaitTurn() {
 func (h *handshake) step() {
 	t, c := h.session, h.session.hub.core
 	h.running = true
+	c.Handshaking++
 	if h.wake != nil {
 		h.wake <- struct{}{}
 	} else {
@@ -136,6 +137,7 @@ func (h *handshake) awaitInput() (more bool) {
 func (h *handshake) Run() {
 	t := h.session
 	h.running = false
+	t.hub.core.Handshaking--
 	h.moveTo(nil)
 	if !t.inputOver {
 		t.link.Transmit(h.output)

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/loop"
 )
 
@@ -107,7 +108,7 @@ func (l *Loop) wait(timeout time.Duration) {
 	c.Metrics.Busy.Stop(start)
 	c.Metrics.Idle.Start(start)
 
-	spun := !l.spinner.inBulk(&c.Metrics) && l.spinner.worthTrying && c.Offloaded < runtime.NumCPU()
+	spun := !l.spinner.inBulk(&c.Metrics) && l.spinner.worthTrying && c.Offloaded+c.Handshaking < runtime.NumCPU()
 	found := spun && l.spin(start, timeout)
 	for ready := found; !ready && timeout != 0; timeout = l.timeout() {
 		ready = l.sleep(timeout)
@@ -149,6 +150,9 @@ func (l *Loop) sleep(timeout time.Duration) (ready bool) {
 	}
 	if c.Offloaded > 0 && l.group.workers.Load() > 0 {
 		go reserveWorkerProcs(int(l.group.workers.Swap(0))) // it stops the world, and first waits for the collector
+	}
+	if d, can := c.Driver.(driver.Sharer); can {
+		d.HandOver(c.Handshaking > 0)
 	}
 	l.setAwake(false)
 	ready = c.BeginSleep() && l.pollDriver(timeout)

@@ -60,6 +60,12 @@ type Driver interface {
 	Network() Network
 }
 
+// Sharer is a Driver that can make way for goroutines.
+type Sharer interface {
+	// HandOver says whether a Poll that waits should first give its P to Go's scheduler.
+	HandOver(on bool)
+}
+
 // Handler takes the answers for one socket.
 type Handler interface {
 	// Accepted passes on ownership of a new descriptor.

@@ -9,13 +9,16 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gyre/gyre/internal/sys"
 )
 
 type epoll struct {
 	eventFD
-	set     int
-	watches epollWatches
-	events  [eventsPerTurn]unix.EpollEvent
+	set       int
+	handsOver bool
+	watches   epollWatches
+	events    [eventsPerTurn]unix.EpollEvent
 }
 
 func openEpoll() (Driver, error) {
@@ -34,6 +37,8 @@ func openEpoll() (Driver, error) {
 	p.watches, r.kernel = epollWatches{&r.watches, set}, &p.watches
 	return r, nil
 }
+
+func (p *epoll) HandOver(on bool) { p.handsOver = on }
 
 func (p *epoll) add(s *Socket) error {
 	return p.register(int(s.FD), s.key, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLPRI)
@@ -57,7 +62,7 @@ func (p *epoll) wait(timeout time.Duration, report func(key, uint32)) error {
 		if timeout > 0 {
 			ms = int(min((timeout-1)/time.Millisecond+1, math.MaxInt32)) // rounded up: a timer is never early
 		}
-		n, _, errno = syscall.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.set), uintptr(unsafe.Pointer(&p.events)), eventsPerTurn, uintptr(ms), 0, 0)
+		n, errno = sys.Sleep(p.handsOver, unix.SYS_EPOLL_PWAIT, uintptr(p.set), uintptr(unsafe.Pointer(&p.events)), eventsPerTurn, uintptr(ms), 0, 0)
 	}
 	if errno == unix.EINTR {
 		return nil

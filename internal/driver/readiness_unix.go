@@ -90,6 +90,12 @@ func (r *readiness) Start() error { return nil }
 func (r *readiness) Wake()        { r.poller.wake() }
 func (r *readiness) Close() error { return r.poller.close() }
 
+func (r *readiness) HandOver(on bool) {
+	if p, can := r.poller.(Sharer); can {
+		p.HandOver(on)
+	}
+}
+
 func (r *readiness) Attach(s *Socket) error {
 	r.add(s)
 	err := r.poller.add(s)

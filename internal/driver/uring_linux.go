@@ -76,8 +76,9 @@ func openUring(shareBuffers bool) (Driver, error) {
 	return d, nil
 }
 
-func (d *ringDriver) Start() error { return d.ring.Enable() }
-func (d *ringDriver) Wake()        { d.waker.wake() }
+func (d *ringDriver) Start() error     { return d.ring.Enable() }
+func (d *ringDriver) Wake()            { d.waker.wake() }
+func (d *ringDriver) HandOver(on bool) { d.ring.HandsOver = on }
 func (d *ringDriver) Close() error {
 	return errors.Join(d.ring.Close(), d.waker.close(), d.watchSet.close())
 }

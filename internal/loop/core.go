@@ -67,6 +67,8 @@ type Core struct {
 	Checks uint64
 	// Offloaded counts the jobs that workers have for this loop. With one for every CPU, it does not poll before sleeping.
 	Offloaded int
+	// Handshaking counts the steps of TLS handshakes that goroutines have for this loop.
+	Handshaking int
 
 	handles    *Handle
 	holds      int

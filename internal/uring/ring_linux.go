@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gyre/gyre/internal/queue"
+	"github.com/gyre/gyre/internal/sys"
 )
 
 const (
@@ -25,6 +26,9 @@ const (
 
 // Ring is an io_uring instance.
 type Ring struct {
+	// HandsOver is passed to sys.Sleep.
+	HandsOver bool
+
 	fd       int
 	mappings [][]byte
 
@@ -153,7 +157,7 @@ func (r *Ring) enter(timeout time.Duration, flags uintptr) error {
 			r.timeout = timespec{int64(timeout / time.Second), int64(timeout % time.Second)}
 			r.wait.timeout = uint64(uintptr(unsafe.Pointer(&r.timeout)))
 		}
-		_, _, errno = syscall.Syscall6(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), 1, flags|enterExtArg,
+		_, errno = sys.Sleep(r.HandsOver, unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), 1, flags|enterExtArg,
 			uintptr(unsafe.Pointer(&r.wait)), unsafe.Sizeof(r.wait))
 	}
 	switch errno {
