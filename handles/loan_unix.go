@@ -5,6 +5,7 @@ package handles
 import (
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,6 +39,7 @@ type loan struct {
 	file    *os.File
 	raw     syscall.RawConn
 	in, out loanCall
+	ended   atomic.Bool
 }
 
 func (s *Stream) lendable() bool {
@@ -105,7 +107,7 @@ func (s *Stream) heldByLoan() bool {
 
 func (l *loan) tally() {
 	s, c := l.stream(), l.home.core
-	period, timeout := loanTally, l.home.WriteTimeout
+	period, timeout := loanTally, s.writeTimeout()
 	if timeout > 0 {
 		period = min(period, timeout/checksPerWriteTimeout)
 	}
@@ -215,8 +217,12 @@ func (l *loan) SetKeepAlive(_ driver.FD, period time.Duration) error {
 	return l.Network.SetKeepAlive(l.fd, period)
 }
 
-// Backlog counts as unread what the borrower has read since the last tally, or the idle timeout would miss it.
+func (l *loan) InputEnded() { l.ended.Store(true) }
+
+// Backlog counts as unread what the borrower has read since the last tally, and the end, or the idle timeout would miss them.
 func (l *loan) Backlog(driver.FD) (unread, unacknowledged int) {
-	unread, unacknowledged = l.Network.Backlog(l.fd)
-	return unread + int(min(l.in.moved.Load(), 1)), unacknowledged
+	if unread, unacknowledged = l.Network.Backlog(l.fd); l.in.moved.Load() > 0 || l.ended.Load() {
+		unread++
+	}
+	return unread, unacknowledged
 }

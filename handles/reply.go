@@ -129,7 +129,7 @@ func (r Reply) Finish() {
 // It fails if that loop has closed; if only the stream has, b is dropped there.
 func (r Reply) Send(b []byte) error {
 	b = bytes.Clone(b)
-	if r.stream == nil || !r.stream.origin.core.DeliverFunc(func() { r.Write(b); r.Finish() }) {
+	if r.stream == nil || !r.stream.ownScope.Core().DeliverFunc(func() { r.Write(b); r.Finish() }) {
 		return ErrClosed
 	}
 	return nil

@@ -117,7 +117,9 @@ func Streams(l *reactor.Loop) iter.Seq[*Stream] {
 }
 
 // Loop returns the loop that owns the stream. Any goroutine may call it.
-func (s *Stream) Loop() *reactor.Loop { return s.origin.loop }
+func (s *Stream) Loop() *reactor.Loop {
+	return s.ownScope.Core().Public.(*reactor.Loop) // the origin changes with a loan
+}
 
 // SetState attaches a value of the user's to the stream.
 func SetState[T any](s *Stream, value T) {

@@ -63,7 +63,10 @@ func (c *conn) callDirect(d *direction, b []byte) (n int) {
 	switch {
 	case err == nil:
 	case err == io.EOF: //nolint:errorlint // a wrapped one is a failure
-		d.err = cmp.Or(d.err, err)
+		c.loan.InputEnded()
+		if d.err = cmp.Or(d.err, err); c.sendsFIN {
+			c.recall() // so that the stream finds both ends, and closes
+		}
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		// TLS may be left with part of a record to send, which only the loop can see to.
 		if c.setDeadline(d, d.deadline); d == &c.out || !d.expired {

@@ -93,6 +93,24 @@ func TestLentConnClosesEachWay(t *testing.T) {
 		}
 		t.Must(p.client.(halfCloser).CloseWrite())
 		t.ExpectEnd(p.server, "")
+		_ = p.socket.CloseWrite() // the server may have closed
+		t.Must(looptest.Await(t, p.closed))
+	})
+}
+
+func TestLentConnIsNotIdleOnceItsInputHasEnded(t *testing.T) {
+	const timeout = 20 * time.Millisecond
+	eachBusyPair(t, net.StreamOptions{}, func(t *looptest.Env, p busyPair) {
+		t.Must(p.client.(halfCloser).CloseWrite())
+		t.ExpectEnd(p.server, "")
+		passed := make(chan struct{})
+		t.On(p.stream.Loop(), func() {
+			p.stream.SetIdleTimeout(timeout)
+			handles.SetTimeout(p.stream.Loop(), 4*timeout, func() { close(passed) })
+		})
+		looptest.Await(t, passed)
+		t.Send(p.server, "a long answer")
+		t.Expect(p.client, "a long answer")
 	})
 }
 

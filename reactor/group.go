@@ -188,6 +188,7 @@ func (o Options) newGroup(alone bool) (*Group, error) {
 		l := &Loop{group: g, spinner: spinner{enabled: plan.Spins}}
 		l.core = loop.Of(l)
 		l.core.Init(&g.shared, i, d)
+		l.core.Public = l
 		l.labels = pprof.WithLabels(context.Background(), pprof.Labels(groupLabel, serial, loopLabel, strconv.Itoa(i)))
 		g.loops, g.shared.Cores = append(g.loops, l), append(g.shared.Cores, l.core)
 	}

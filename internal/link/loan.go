@@ -19,6 +19,8 @@ type Loan interface {
 	io.ReadWriter
 	SetReadDeadline(time.Time) error
 	SetWriteDeadline(time.Time) error
+	// InputEnded says that the borrower has met the end of input, after which silence is not idleness.
+	InputEnded()
 	// Return gives the socket back. It is called on the loop, as a Task is, when no Read or Write is under way.
 	Return()
 }

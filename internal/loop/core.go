@@ -48,7 +48,9 @@ type Shared struct {
 // Core is one loop's state.
 type Core struct {
 	*Shared
-	Index  int
+	Index int
+	// Public is the *reactor.Loop that users know the loop as. It never changes.
+	Public any
 	Driver driver.Driver
 	// Now is the cached clock.
 	Now time.Duration
