@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+
+	"github.com/gyre/gyre/handles"
 )
 
 // connEvents is the loop's side of a conn.
@@ -55,9 +57,11 @@ func (e *connEvents) catchUp() {
 func (e *connEvents) send(output *bytes.Buffer) {
 	_, err := e.stream.Write(output.Bytes())
 	recycle(output)
-	if err != nil {
+	switch {
+	case handles.Plumbing(e.stream).Finished(): // released has the cause, where Write may say only that it is closed
+	case err != nil:
 		e.stop(&e.out, err)
-	} else if e.stream.Full() {
+	case e.stream.Full():
 		e.out.held = true
 		e.stream.AfterSent(e.drained)
 	}
