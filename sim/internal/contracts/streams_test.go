@@ -142,7 +142,8 @@ func (e *speaker) listen() {
 	s.OnClose(func(cause error) {
 		defer closed.complete()()
 		e.closed = true
-		e.check(cause != nil || !e.panicked, "a stream that panicked closed with no cause")
+		// One that had ended its output may have finished in good order just before the panic.
+		e.check(cause != nil || !e.panicked || e.silent || e.interrupted, "a stream that panicked closed with no cause")
 		if !e.rough && e.undisturbed() && !e.in.unwanted && !e.out.unwanted {
 			e.check(cause == nil || errors.Is(cause, handles.ErrMoved), "an orderly conversation ended with %v", cause)
 		}
