@@ -93,6 +93,7 @@ var featureScenarios = []scenario{
 	feature("upload-32mib", "very large bodies", "site", upload, 2, maxSize),
 	feature("mounted-browser", "an http.Handler, with a browser's headers", "mounted", browsing, 256, 0),
 	feature("mounted-lone", "an http.Handler, on one connection", "mounted", plaintext, 1, 0),
+	feature("mounted-few", "an http.Handler, on four connections", "mounted", plaintext, 4, 0),
 	feature("mounted-download-64kib", "an http.Handler's large bodies", "mounted", download, 64, 64<<10),
 	feature("mounted-download-8mib", "an http.Handler's large bodies", "mounted", download, 8, 8<<20),
 	feature("mounted-upload-64kib", "an http.Handler's large bodies", "mounted", upload, 64, 64<<10),

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/gyre/gyre/httpd/internal/http1"
 	"github.com/gyre/gyre/reactor"
@@ -49,16 +50,26 @@ func mount(h http.Handler) Handler {
 		if r.visit = v; r.head.Length != 0 {
 			v.body = newMountedReader(v)
 		}
-		go v.serve()
-		if r.shard.visits++; r.shard.visits == 1 {
-			nudge()
+		if r.shard.visits++; r.shard.visits <= fewVisits {
+			time.AfterFunc(0, v.serve)
+		} else {
+			go v.serve()
 		}
 	}
 }
 
-// nudge hurries a goroutine that the loop has just started. The scheduler keeps the newest for the thread that made it,
-// and lets another thread have it only after a sleep. A second one moves it to the ordinary queue.
-func nudge() { go func() {}() }
+// fewVisits in flight leave the other threads idle. Go keeps a goroutine that the loop starts or wakes for the loop's own
+// thread, which never runs it, and another may take it only after a sleep of some 50 µs. A timer that is due is taken at once.
+const fewVisits = 32
+
+// tell wakes the handler, which waits on a channel that has room. It runs on the loop.
+func tell[T any](v *visit, to chan<- T, value T) {
+	if v.response.request.shard.visits <= 1 { // with more, the sleep is mostly hidden
+		time.AfterFunc(0, func() { to <- value })
+	} else {
+		to <- value
+	}
+}
 
 // bePatient lets the client stop reading for as long as it likes, as a paused video player does,
 // unless the user has chosen a WriteTimeout.

@@ -41,7 +41,7 @@ func (m *mountedReader) borrow(l *loan, b []byte) {
 	arrived := m.gathered != delivery{}
 	m.shared.Unlock()
 	if arrived {
-		l.repaid <- 0
+		tell(m.visit, l.repaid, 0)
 		return
 	}
 	m.repay()
@@ -114,6 +114,6 @@ func (m *mountedReader) repay() {
 			l.timer.Close()
 		}
 		m.stream.ReadInto(nil, nil)
-		l.repaid <- l.filled
+		tell(m.visit, l.repaid, l.filled)
 	}
 }

@@ -185,7 +185,7 @@ func (m *mountedReader) announce() {
 	m.wanted = false
 	m.shared.Unlock()
 	if wanted {
-		m.arrival <- struct{}{}
+		tell(m.visit, m.arrival, struct{}{})
 	}
 }
 

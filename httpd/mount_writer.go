@@ -195,7 +195,7 @@ func (m *mountedWriter) apply() error {
 func (m *mountedWriter) wake(err error) {
 	if m.waiting {
 		m.waiting = false
-		m.outcome <- err
+		tell(m.visit, m.outcome, err)
 	}
 }
 
