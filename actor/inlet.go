@@ -21,8 +21,10 @@ const (
 
 const (
 	firstRingSize = 4
-	crampedBytes  = 512
-	warmSlots     = 128
+	// A ring of up to crampedBytes grows if it is in steady use, even if it never fills.
+	crampedBytes = 512
+	// warmSlots is how many a sender fetches at a time.
+	warmSlots = 128
 	// An actor that runs dry after streamLength messages looks again after streamPause, and only then asks for a wake-up.
 	// Chasing its senders message by message would take from them, each time, the cache lines that they are writing.
 	streamLength = 16
@@ -247,7 +249,7 @@ func (in *inlet[M]) release(s *slot[M]) {
 	}
 }
 
-// settle ends the actor's turn. To rest, it asks senders for a wake-up and then reads the tail:
+// settle ends the actor's turn. To rest after a parcel, it asks senders for a wake-up and then reads the tail:
 // either they see the flag after their claim, or this sees the claim.
 func (in *inlet[M]) settle() {
 	a := in.cell

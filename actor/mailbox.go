@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
@@ -12,6 +13,8 @@ import (
 const (
 	// keptNodes is how many spare nodes of one type a loop keeps after a burst.
 	keptNodes = 4096
+	// keptNodeBytes lowers that for large messages.
+	keptNodeBytes = 256 << 10
 )
 
 // cell is the part of an actor that knows its message type.
@@ -73,7 +76,7 @@ func (p *nodePool[M]) sweepLater() {
 
 func (p *nodePool[M]) sweep() (again bool) {
 	n := p.spare
-	for i := 1; n != nil && i < keptNodes; i++ {
+	for i := 1; n != nil && i < min(keptNodes, keptNodeBytes/int(unsafe.Sizeof(*n))); i++ {
 		n = n.next
 	}
 	if n != nil {
