@@ -80,6 +80,9 @@ func (s *Stream) endScope(cause error) {
 		}))
 		return
 	}
+	if s.unsent() > s.sendable() {
+		s.flags |= endsInReset // accepted writes are lost behind an unfinished reply, which a FIN would hide
+	}
 	s.dropReplies() // nobody is left to fill them
 	s.closeWith(cause)
 }

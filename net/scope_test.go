@@ -54,6 +54,22 @@ func TestPanicEndsOnlyItsConnection(t *testing.T) {
 	})
 }
 
+func TestWritesLostBehindAReplyEndInAReset(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		s := serveOne(t, net.StreamOptions{}, func(c *net.Stream) {
+			c.WriteString("before")
+			c.Reserve()
+			c.WriteString("behind")
+			c.OnData(func([]byte) int { panic("boom") })
+		})
+		t.Expect(s.client, "before")
+		t.Send(s.client, "go")
+		wantReset(t, s.client)
+		looptest.Await(t, s.closed)
+		t.WantPanics(1)
+	})
+}
+
 func TestOrdinaryCloseLeavesUntiedHandles(t *testing.T) {
 	looptest.Each(t, func(t *looptest.Env) {
 		fired := make(chan string, 2)
