@@ -104,6 +104,3 @@ func CountDeadLetters(on reactor.Host, count int64) {
 		core.DeliverFunc(func() { core.Metrics.DeadLetters.Add(shared.lost.Swap(0)) })
 	}
 }
-
-// CountDeadLetter is CountDeadLetters for one.
-func CountDeadLetter(on reactor.Host) { CountDeadLetters(on, 1) }

@@ -13,11 +13,11 @@ type Large[Padding any] struct {
 	Padding Padding
 }
 
-// The paddings that bring a [Large] to a size.
-type (
-	Padding256B [256 - 8]byte
-	Padding4KiB [4096 - 8]byte
-)
+// Padding256B brings a [Large] to 256 bytes.
+type Padding256B [256 - 8]byte
+
+// Padding4KiB brings a [Large] to 4 KiB.
+type Padding4KiB [4096 - 8]byte
 
 func gyreLargeRing[P any](t *Trial, l *reactor.Loop) (err error) {
 	ring := make([]actor.Ref[Large[P]], t.Count)

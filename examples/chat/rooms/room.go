@@ -61,7 +61,7 @@ func (server Server) link(c *actor.Context[event], name string) (tell func(line 
 	c.OnStop(func(error) { afar.Stop() })
 	return func(line string) {
 		if err := afar.Tell(c.Loop(), line); err != nil && !errors.Is(err, actor.ErrStopped) { // that one is counted
-			actor.CountDeadLetter(c.Loop())
+			actor.CountDeadLetters(c.Loop(), 1)
 		}
 	}
 }
