@@ -97,7 +97,7 @@ func TestProxy(t *testing.T) {
 		proxy := actor.Proxy(func(q question) error {
 			switch q.text {
 			case "down":
-				actor.CountDeadLetter(w.group)
+				actor.CountDeadLetters(w.group, 1)
 				return errors.New("unreachable")
 			case "a":
 				q.reply.Send(q.reply.Timeout().String())

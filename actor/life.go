@@ -72,7 +72,7 @@ type cold struct {
 	roomWaiters  calls
 	onDeadLetter any // a func(M)
 	stash        any // a *stash[M]
-	backoff      *handles.Timer
+	backoff      handles.Timeout
 	restarts     *intensity // its own, at the top level
 
 	// These last for one incarnation.
@@ -244,9 +244,7 @@ func (p *process) die() {
 	h.core.Metrics.Actors.Add(-1)
 	p.state.Or(dead)
 	if c := p.cold; c != nil {
-		if c.backoff != nil {
-			c.backoff.Close()
-		}
+		c.backoff.Stop()
 		c.watchers.failAll(p.loop, c.cause)
 		c.roomWaiters.failAll(p.loop, nil)
 	}

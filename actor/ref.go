@@ -36,7 +36,7 @@ func (r Ref[M]) Send(m M) error {
 
 // TellAfter sends m after a delay. The timer belongs to the caller's scope, and stopping it cancels the message.
 // A message that is refused is a dead letter.
-func (r Ref[M]) TellAfter(l *reactor.Loop, delay time.Duration, m M) *handles.Timer {
+func (r Ref[M]) TellAfter(l *reactor.Loop, delay time.Duration, m M) handles.Timeout {
 	return handles.SetTimeout(l, delay, func() { r.cell.putOrLose(l, m) })
 }
 

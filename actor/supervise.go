@@ -237,7 +237,7 @@ func (p *process) recall() {
 		p.hub.enqueue(loop.TaskFunc(p.recall)) // behind its turn
 	case p.phase == running:
 		p.exit(ErrSiblingFailed)
-	case p.phase == waiting && p.cold.backoff != nil && p.cold.backoff.Active():
+	case p.phase == waiting && p.cold.backoff.Active():
 		p.cold.backoff.Close()
 		p.reportExit()
 	}

@@ -31,16 +31,18 @@ func onVirtualClock(t *testing.T, test func(t *looptest.Env, l *reactor.Loop, wo
 
 func TestTimersFireInOrder(t *testing.T) {
 	onVirtualClock(t, func(_ *looptest.Env, l *reactor.Loop, _ *sim.World, at func(string) func()) {
-		var doomed *handles.Timer
+		var doomed handles.Timeout
 		handles.SetTimeout(l, 2*time.Second, at("a"))
 		handles.SetTimeout(l, 2*time.Second, func() { doomed.Stop() })
 		doomed = handles.SetTimeout(l, 2*time.Second, at("stopped"))
 		handles.SetTimeout(l, time.Second, func() { handles.SetTimeout(l, time.Second, at("c")) })
 		handles.SetTimeout(l, 2*time.Second, at("b"))
 		handles.SetTimeout(l, -time.Second, at("clamped"))
-		handles.SetTimeout(l, time.Second, at("moved")).Start(3*time.Second, 0)
+		moved := handles.NewTimer(l, at("moved"))
+		moved.Start(time.Second, 0)
+		moved.Start(3*time.Second, 0)
 		handles.SetTimeout(l, math.MaxInt64, at("never")).Unref()
-		closed := handles.SetTimeout(l, 0, at("closed"))
+		closed := handles.NewTimer(l, at("closed"))
 		closed.Close()
 		closed.Start(0, 0)
 	}, "clamped@1ms a@2s b@2s c@2s moved@3s")
@@ -68,7 +70,8 @@ func TestRepeatAndRefresh(t *testing.T) {
 				repeater.Unref()
 			}
 		})
-		once = handles.SetTimeout(l, 1500*time.Millisecond, at("once"))
+		once = handles.NewTimer(l, at("once"))
+		once.Start(1500*time.Millisecond, 0)
 		handles.SetTimeout(l, 6*time.Second, func() {
 			if repeater.Refresh(); repeater.Remaining() != 10*time.Second {
 				t.Errorf("refreshed to %v", repeater.Remaining())

@@ -53,7 +53,8 @@ func TestCloseFromATimerWaitsForTheCheckPhase(t *testing.T) {
 
 func TestTimerRestartedInCheckFollowsTheNextPrepare(t *testing.T) {
 	onVirtualClock(t, func(_ *looptest.Env, l *reactor.Loop, _ *sim.World, at func(string) func()) {
-		timer := handles.SetTimeout(l, time.Hour, at("timer"))
+		timer := handles.NewTimer(l, at("timer"))
+		timer.Start(time.Hour, 0)
 		l.SetImmediate(func() {
 			timer.Start(time.Second, 0)
 			var prepare *handles.Hook

@@ -25,13 +25,6 @@ func NewTimer(l *reactor.Loop, fn func()) *Timer {
 	return t
 }
 
-// SetTimeout runs fn once after the delay. As in Node, less than 1 ms counts as 1 ms. Stop clears it.
-func SetTimeout(l *reactor.Loop, delay time.Duration, fn func()) *Timer {
-	t := NewTimer(l, fn)
-	t.Start(max(delay, time.Millisecond), 0)
-	return t
-}
-
 // SetInterval runs fn once every period, until Stop or Close. As in Node, less than 1 ms counts as 1 ms.
 // It outlives the ordinary close of the connection that started it, unless it is given to [Stream.Tie].
 func SetInterval(l *reactor.Loop, period time.Duration, fn func()) *Timer {

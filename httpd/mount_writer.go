@@ -241,14 +241,12 @@ func (m *mountedWriter) EnableFullDuplex() error { return nil }
 
 // A deadline belongs to the loop. The zero value never passes.
 type deadline struct {
-	timer   *handles.Timer
+	timer   handles.Timeout
 	expired bool
 }
 
 func (d *deadline) stop() {
-	if d.timer != nil {
-		d.timer.Close()
-	}
+	d.timer.Stop()
 	*d = deadline{}
 }
 

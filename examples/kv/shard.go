@@ -36,7 +36,7 @@ type step struct {
 
 type entry struct {
 	value  []byte
-	expiry *handles.Timer
+	expiry handles.Timeout
 }
 
 type shard struct {
@@ -56,7 +56,7 @@ func (sh shard) perform(s *step) answer {
 	e, found := sh.entries[s.key]
 	switch {
 	case s.operation == set:
-		e.persist()
+		e.expiry.Stop()
 		sh.entries[s.key] = entry{value: s.value}
 		return okay
 	case s.operation == incr:
@@ -76,7 +76,7 @@ func (sh shard) perform(s *step) answer {
 	case !found:
 		return integer(0)
 	}
-	e.persist()
+	e.expiry.Stop()
 	if key := s.key; s.operation == expire && s.seconds > 0 {
 		// The timer belongs to this actor, so its callback may touch the map.
 		lifetime := time.Duration(min(s.seconds, int64(math.MaxInt64/time.Second))) * time.Second
@@ -86,10 +86,4 @@ func (sh shard) perform(s *step) answer {
 		delete(sh.entries, key)
 	}
 	return integer(1)
-}
-
-func (e entry) persist() {
-	if e.expiry != nil {
-		e.expiry.Stop()
-	}
 }

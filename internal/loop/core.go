@@ -72,6 +72,7 @@ type Core struct {
 	// Handshaking counts the steps of TLS handshakes that goroutines have for this loop.
 	Handshaking int
 
+	timeouts   spareTimeouts
 	handles    *Handle
 	holds      int
 	undrained  int

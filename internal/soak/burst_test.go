@@ -154,7 +154,7 @@ func checkResident(t *looptest.Env) func() {
 var callbackBursts = []burst{
 	{"timers", 80_000, 1_000_000, func(t *trial) {
 		// Each is due before the last, so that each takes a place in the heap.
-		timers := make([]*handles.Timer, t.n)
+		timers := make([]handles.Timeout, t.n)
 		t.repeat(func(i int, done func()) {
 			timers[i] = handles.SetTimeout(t.loop, time.Duration(2*t.n-i)*time.Second, done)
 			done()
