@@ -4,9 +4,13 @@ import (
 	"os"
 
 	"github.com/gyre/gyre/handles"
+	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/offload"
 	"github.com/gyre/gyre/pool"
+	"github.com/gyre/gyre/reactor"
 )
+
+var door = link.Enter[*reactor.Loop, *handles.Stream, handles.StreamOptions]()
 
 // SendTo opens a file, sends all of it as [handles.Stream.SendFile] does, and closes it. It must be called on the stream's
 // loop, and takes its place in the output at once. A file that cannot be opened aborts the stream: to answer
@@ -32,7 +36,7 @@ func send(s *handles.Stream, lane *offload.Lane, open func() (*os.File, error), 
 			offload.Do(l, how, file.Close, nil)
 		}
 	}
-	supply := handles.Plumbing(s).ReserveFile(offset, length, func(err error) {
+	supply := door.Plumbing(s).ReserveFile(offset, length, func(err error) {
 		if leave(); done != nil {
 			done(err)
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gyre/gyre/internal/driver"
-	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
 )
@@ -47,11 +46,6 @@ type origin struct {
 	wire     wire
 	network  driver.Network
 	released func()
-}
-
-// NewOpener is for package net, through which programs get their streams. Released, if not nil, runs as each has closed.
-func NewOpener(l *reactor.Loop, options StreamOptions, released func()) link.Opener[*Stream] {
-	return newOrigin(l, options, released)
 }
 
 func newOrigin(l *reactor.Loop, options StreamOptions, released func()) *origin {

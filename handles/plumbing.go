@@ -6,15 +6,22 @@ import (
 
 	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/reactor"
 )
 
-// plumbing is a Stream as package net sees it.
+// plumbing is a Stream as packages net and fs see it.
 type plumbing Stream
 
-// Plumbing is for package net, which builds TLS and the standard library's Conn on it.
-func Plumbing(s *Stream) link.Plumbing {
-	s.checkOwner()
-	return (*plumbing)(s)
+func init() {
+	link.Door[*reactor.Loop, *Stream, StreamOptions]{
+		NewOpener: func(l *reactor.Loop, options StreamOptions, released func()) link.Opener[*Stream] {
+			return newOrigin(l, options, released)
+		},
+		Plumbing: func(s *Stream) link.Plumbing {
+			s.checkOwner()
+			return (*plumbing)(s)
+		},
+	}.Install()
 }
 
 func (p *plumbing) Interpose(t link.Transform) (link.Link, error) {

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/loop"
@@ -175,7 +174,7 @@ func (in *intake) Run() {
 func (in *intake) serve(fd driver.FD) {
 	a, c := in.acceptor, loop.Of(in.loop)
 	if in.opener == nil {
-		in.opener = handles.NewOpener(in.loop, a.options.StreamOptions, a.release)
+		in.opener = door.NewOpener(in.loop, a.options.StreamOptions, a.release)
 	}
 	s, scope, err := in.open(fd)
 	if err != nil {

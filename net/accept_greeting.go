@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
 )
 
@@ -29,7 +28,7 @@ func (in *intake) greet(s *Stream) {
 		in.acceptor.onConnection(s)
 		return
 	}
-	handles.Plumbing(s).Conceal()
+	door.Plumbing(s).Conceal()
 	s.OnClose(g.closed)
 	s.OnShutdown(g.hurry)
 	g.deadline.Value = g
@@ -46,10 +45,10 @@ func (in *intake) greet(s *Stream) {
 func (g *greeting) readProxyHeader(b []byte) int {
 	size, client, err := parseProxyHeader(b)
 	if err != nil {
-		handles.Plumbing(g.stream).Abort(err)
+		door.Plumbing(g.stream).Abort(err)
 	} else if size > 0 {
 		if client.IsValid() {
-			handles.Plumbing(g.stream).SetClient(client)
+			door.Plumbing(g.stream).SetClient(client)
 		}
 		g.encrypt()
 	}
@@ -71,7 +70,7 @@ func (g *greeting) encrypt() {
 
 func (g *greeting) announce() {
 	loop.Of(g.intake.loop).StopTimer(&g.deadline)
-	handles.Plumbing(g.stream).Reveal()
+	door.Plumbing(g.stream).Reveal()
 	g.intake.acceptor.onConnection(g.stream)
 }
 
@@ -84,7 +83,7 @@ func (g *greeting) hurry() {
 }
 
 // Run is the deadline.
-func (g *greeting) Run() { handles.Plumbing(g.stream).Abort(errHandshakeTimeout) }
+func (g *greeting) Run() { door.Plumbing(g.stream).Abort(errHandshakeTimeout) }
 
 // closed logs a failure, since no callback hears of it. A peer that only hangs up is a probe or a spare connection.
 func (g *greeting) closed(cause error) {

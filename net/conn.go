@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
 )
 
@@ -26,7 +25,7 @@ var connBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // written to, paused or moved: on Unix a busy connection's socket is lent to Go's own poller.
 // At shutdown it stays open until it is closed or the drain times out, unless OnShutdown is called afterwards.
 func StdConn(s *Stream) net.Conn {
-	p := handles.Plumbing(s)
+	p := door.Plumbing(s)
 	c := &conn{stream: s, core: loop.Of(s.Loop()), window: p.HighWater(), local: s.LocalAddr(), remote: s.RemoteAddr()}
 	c.in.changed.L, c.out.changed.L, c.parcel.Task = &c.mu, &c.mu, (*connEvents)(c)
 	c.patience = crossingsBeforeLoan

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-
-	"github.com/gyre/gyre/handles"
 )
 
 // connEvents is the loop's side of a conn.
@@ -58,7 +56,7 @@ func (e *connEvents) send(output *bytes.Buffer) {
 	_, err := e.stream.Write(output.Bytes())
 	recycle(output)
 	switch {
-	case handles.Plumbing(e.stream).Finished(): // released has the cause, where Write may say only that it is closed
+	case door.Plumbing(e.stream).Finished(): // released has the cause, where Write may say only that it is closed
 	case err != nil:
 		e.stop(&e.out, err)
 	case e.stream.Full():

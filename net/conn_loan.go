@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/link"
 )
 
@@ -111,7 +110,7 @@ func (e *connEvents) crossed() bool {
 
 // askForLoan runs when the output has left.
 func (e *connEvents) askForLoan(error) {
-	if e.awaitsFlush = false; !handles.Plumbing(e.stream).Lend(e) {
+	if e.awaitsFlush = false; !door.Plumbing(e.stream).Lend(e) {
 		e.Granted(nil)
 		return
 	}
@@ -130,7 +129,7 @@ func (e *connEvents) Granted(loan link.Loan) {
 		return
 	}
 	e.loan, e.direct = loan, loan
-	if t, encrypted := handles.Plumbing(e.stream).Transform().(*session); encrypted {
+	if t, encrypted := door.Plumbing(e.stream).Transform().(*session); encrypted {
 		e.direct = t.lend(loan)
 	}
 	c.enter(lent)
@@ -159,7 +158,7 @@ func (e *connEvents) returnLoan() {
 	case encrypted:
 		secure.reclaim(fault)
 	case fault != nil:
-		handles.Plumbing(e.stream).Abort(fault)
+		door.Plumbing(e.stream).Abort(fault)
 		fallthrough
 	default:
 		loan.Return()

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
@@ -96,7 +95,7 @@ func (d *dial) start() error {
 	if err != nil {
 		return err
 	}
-	d.opener = handles.NewOpener(d.loop, d.options.StreamOptions, nil)
+	d.opener = door.NewOpener(d.loop, d.options.StreamOptions, nil)
 	d.primary.dial, d.host = d, e.host
 	if isLiteral {
 		d.primary.connect(netip.AddrPortFrom(addr, e.port))

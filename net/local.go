@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/loop"
 )
@@ -152,12 +151,12 @@ func (d *dial) connectLocal(path string, pause time.Duration) {
 		d.fail(err)
 		return
 	}
-	handles.Plumbing(s).MarkDialled()
+	door.Plumbing(s).MarkDialled()
 	d.connected(s, scope)
 }
 
 func (d *dial) startLocal(path string) {
-	d.opener, d.primary.dial = handles.NewOpener(d.loop, d.options.StreamOptions, nil), d
+	d.opener, d.primary.dial = door.NewOpener(d.loop, d.options.StreamOptions, nil), d
 	d.handle.Core().Defer(loop.TaskFunc(func() {
 		if !d.decided {
 			d.connectLocal(path, firstDialPause)

@@ -9,7 +9,11 @@ import (
 	"time"
 
 	"github.com/gyre/gyre/handles"
+	"github.com/gyre/gyre/internal/link"
+	"github.com/gyre/gyre/reactor"
 )
+
+var door = link.Enter[*reactor.Loop, *Stream, StreamOptions]()
 
 // Stream is a connection. Its methods, and the errors that can close it, are documented at [handles.Stream]:
 // OnData, OnLine and OnFrame read; Write and Reserve write; Close, CloseWrite and Abort end it, and OnClose says why.

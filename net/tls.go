@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
 )
 
@@ -33,7 +32,7 @@ func StartTLSClient(s *Stream, config *tls.Config, done func(error)) {
 // TLSState returns the details of a stream's TLS session, and whether it has completed a handshake.
 // It must be called on the stream's loop.
 func TLSState(s *Stream) (tls.ConnectionState, bool) {
-	if t, ok := handles.Plumbing(s).Transform().(*session); ok && t.handshake == nil {
+	if t, ok := door.Plumbing(s).Transform().(*session); ok && t.handshake == nil {
 		return t.conn.ConnectionState(), true
 	}
 	return tls.ConnectionState{}, false
@@ -75,7 +74,7 @@ func checkServerConfig(c *tls.Config) error {
 
 // refuseTLS aborts the stream, or what its user writes next would leave in the clear.
 func refuseTLS(s *Stream, err error, done func(error)) {
-	p, c := handles.Plumbing(s), loop.Of(s.Loop())
+	p, c := door.Plumbing(s), loop.Of(s.Loop())
 	p.Abort(err)
 	c.Defer(loop.TaskFunc(func() { c.Call(p.Scope(), func() { done(err) }) }))
 }

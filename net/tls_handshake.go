@@ -10,7 +10,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/loop"
 )
 
@@ -46,7 +45,7 @@ func newHandshake(s *Stream, timeout time.Duration, done func(error)) *handshake
 	h := &handshake{session: t, done: done}
 	t.handshake, h.parcel.Task = h, h
 	var err error
-	if t.link, err = handles.Plumbing(s).Interpose(t); err != nil {
+	if t.link, err = door.Plumbing(s).Interpose(t); err != nil {
 		refuseTLS(s, err, done)
 		return nil
 	}
@@ -143,7 +142,7 @@ func (h *handshake) Run() {
 		t.link.Transmit(h.output)
 		h.output = nil
 	}
-	switch p := handles.Plumbing(t.stream); {
+	switch p := door.Plumbing(t.stream); {
 	case t.inputOver || p.Finished():
 		h.abandon()
 	case !h.concluded:
@@ -167,14 +166,14 @@ func (h *handshake) fail(err error) {
 	t := h.session
 	h.abandon()
 	t.link.Fail(err)
-	t.hub.core.Within(handles.Plumbing(t.stream).Scope(), func() {
+	t.hub.core.Within(door.Plumbing(t.stream).Scope(), func() {
 		t.stream.AfterSent(func(error) { h.tell(err) })
 	})
 }
 
 func (h *handshake) abort(cause error) {
 	h.abandon()
-	handles.Plumbing(h.session.stream).Abort(cause)
+	door.Plumbing(h.session.stream).Abort(cause)
 }
 
 func (h *handshake) release(cause error) {
@@ -182,7 +181,7 @@ func (h *handshake) release(cause error) {
 	h.abandon()
 	t.hub.dispatch()
 	if h.done != nil {
-		t.hub.core.Call(handles.Plumbing(t.stream).Scope(), func() { h.tell(cmp.Or(cause, ErrClosed)) })
+		t.hub.core.Call(door.Plumbing(t.stream).Scope(), func() { h.tell(cmp.Or(cause, ErrClosed)) })
 	}
 }
 

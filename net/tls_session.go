@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/internal/link"
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
@@ -65,7 +64,7 @@ func (t *session) Decode(wire []byte) {
 		var n int
 		var err error
 		// A client's session cache is user's code, and is called from here.
-		t.hub.core.Within(handles.Plumbing(t.stream).Scope(), func() { n, err = t.decrypt(t.hub.plain) })
+		t.hub.core.Within(door.Plumbing(t.stream).Scope(), func() { n, err = t.decrypt(t.hub.plain) })
 		if n > 0 {
 			t.link.Deliver(t.hub.plain[:n:n])
 		}
