@@ -55,3 +55,27 @@ func TestSteadyTimeoutsAllocateNothing(t *testing.T) {
 		}
 	})
 }
+
+// Spares are kept in batches, and a load that goes to and fro across the edge of one is as steady as any other.
+func TestTimeoutsAllocateNothingHoweverManyAreSpare(t *testing.T) {
+	if debug.Enabled {
+		t.Skip("debug checks may allocate")
+	}
+	looptest.Each(t, func(t *looptest.Env) {
+		l, burst := t.Loop(), make([]handles.Timeout, 2100)
+		for i := range burst {
+			burst[i] = handles.SetTimeout(l, time.Hour, nil)
+		}
+		for spare, timeout := range burst {
+			timeout.Stop()
+			n := testing.AllocsPerRun(10, func() {
+				a, b := handles.SetTimeout(l, time.Hour, nil), handles.SetTimeout(l, time.Hour, nil)
+				a.Stop()
+				b.Stop()
+			})
+			if n != 0 {
+				t.Fatalf("%v allocations with about %d spare", n, spare)
+			}
+		}
+	})
+}

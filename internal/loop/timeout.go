@@ -21,6 +21,7 @@ type Timeout struct {
 
 type spareTimeouts struct {
 	batch []*Timeout
+	empty []*Timeout // the last batch to be used up, or a load that hovers at a batch's edge would make one each time
 	full  sync.Pool
 }
 
@@ -76,7 +77,7 @@ func (s *spareTimeouts) take() *Timeout {
 			t.entry.Value = t
 			return t
 		}
-		s.batch = full[:]
+		s.batch, s.empty = full[:], s.batch
 	}
 	last := len(s.batch) - 1
 	t := s.batch[last]
@@ -87,7 +88,9 @@ func (s *spareTimeouts) take() *Timeout {
 func (s *spareTimeouts) put(t *Timeout) {
 	if len(s.batch) == timeoutBatch {
 		s.full.Put((*[timeoutBatch]*Timeout)(s.batch))
-		s.batch = make([]*Timeout, 0, timeoutBatch)
+		if s.batch, s.empty = s.empty, nil; s.batch == nil {
+			s.batch = make([]*Timeout, 0, timeoutBatch)
+		}
 	}
 	s.batch = append(s.batch, t)
 }
