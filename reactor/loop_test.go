@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -194,6 +195,27 @@ func TestInboxIsBoundedAndFair(t *testing.T) {
 		}
 		t.WantError(l.Post(nil), reactor.ErrClosed)
 		t.WantError(l.Run(), reactor.ErrClosed)
+	})
+}
+
+func TestRefusedPostsMakeNoRoomForOthers(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		const senders = 4
+		l := t.Loop()
+		var accepted atomic.Int64
+		var all sync.WaitGroup
+		for range senders {
+			all.Go(func() {
+				for range 1_000_000 {
+					if l.Post(func() {}) == nil {
+						accepted.Add(1)
+					}
+				}
+			})
+		}
+		if all.Wait(); accepted.Load() < 65536 || accepted.Load() >= 65536+senders {
+			t.Errorf("%d posts wait", accepted.Load())
+		}
 	})
 }
 

@@ -31,8 +31,8 @@ type inbox struct {
 	newest   atomic.Pointer[Parcel]
 	sleeping atomic.Bool
 	shut     atomic.Bool
-	tickets  atomic.Int64                  // one for each call of Post
-	spent    atomic.Int64                  // those whose post has run or was refused
+	tickets  atomic.Int64                  // one for each post that found room
+	spent    atomic.Int64                  // those whose post has run, or came too late
 	batch    atomic.Pointer[postBatch]     // the latest
 	room     atomic.Pointer[chan struct{}] // closed when posts have run, for those who wait
 	_        [64]byte

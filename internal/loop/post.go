@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// PostLimit bounds the posted functions that wait for one loop.
+	// PostLimit bounds the posted functions that wait for one loop. Senders that race for the last place may each get one.
 	PostLimit = 65536
 	maxBatch  = 256
 )
@@ -87,11 +87,11 @@ func (c *Core) Post(fn func()) error {
 	if !c.TakesPosts() {
 		return ErrLoopClosed
 	}
-	ticket := c.tickets.Add(1)
-	if ticket-c.spent.Load() > PostLimit {
-		c.spent.Add(1)
+	// A refused post takes no ticket: giving one back would look like room to a sender that holds an earlier one.
+	if issued := c.tickets.Load(); issued-c.spent.Load() >= PostLimit {
 		return ErrInboxFull
 	}
+	ticket := c.tickets.Add(1)
 	if fn == nil {
 		fn = func() { panic("gyre: a nil function was posted") }
 	}
