@@ -13,6 +13,7 @@ import (
 	"github.com/gyre/gyre/handles"
 	"github.com/gyre/gyre/httpd"
 	"github.com/gyre/gyre/internal/looptest"
+	"github.com/gyre/gyre/reactor"
 )
 
 func TestKeepAliveAndClose(t *testing.T) {
@@ -229,7 +230,7 @@ func TestServerShutsDownAlone(t *testing.T) {
 
 func TestDisconnectEndsALateResponse(t *testing.T) {
 	eachSite(t, func(s *site) {
-		started, outcomes := make(chan bool, 1), make(chan error, 1)
+		started, outcomes := make(chan *reactor.Loop, 1), make(chan error, 1)
 		s.Handle("GET /poll", func(w httpd.Response, r httpd.Request) {
 			w.Later()
 			ctx := r.Context()
@@ -238,10 +239,10 @@ func TestDisconnectEndsALateResponse(t *testing.T) {
 				s.equal(errors.Is(writeErr, httpd.ErrDisconnected) && ctx.Err() != nil, true)
 				outcomes <- err
 			})
-			started <- true
+			started <- r.Loop()
 		})
 		c := s.dial(request("GET /poll"))
-		looptest.Await(s, started)
+		s.On(looptest.Await(s, started), func() {}) // Wine shows a reset only to a read that is waiting
 		s.Must(errors.Join(c.SetLinger(0), c.Close()))
 		s.WantError(looptest.Await(s, outcomes), httpd.ErrDisconnected)
 	})

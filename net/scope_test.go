@@ -65,7 +65,9 @@ func TestWritesLostBehindAReplyEndInAReset(t *testing.T) {
 		t.Expect(s.client, "before")
 		t.Send(s.client, "go")
 		wantReset(t, s.client)
-		looptest.Await(t, s.closed)
+		if looptest.Await(t, s.closed) == nil {
+			t.Error("the close has no cause")
+		}
 		t.WantPanics(1)
 	})
 }

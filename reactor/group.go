@@ -216,7 +216,12 @@ func (g *Group) takeError() error {
 func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 
 // Loop returns one of the group's loops: the one at index i, modulo their number.
-func (g *Group) Loop(i int) *Loop { return g.loops[uint(i)%uint(len(g.loops))] }
+func (g *Group) Loop(i int) *Loop {
+	if i %= len(g.loops); i < 0 {
+		i += len(g.loops)
+	}
+	return g.loops[i]
+}
 
 // Plan returns the choices that the group runs with.
 func (g *Group) Plan() Plan { return g.plan }
