@@ -42,10 +42,13 @@ func (r *request) gatherInPlace() {
 	if !live || r.head.Length == http1.Chunked || r.decoder.Announced() < inPlaceBytes || r.w.state == ended {
 		return
 	}
+	if r.gathered = r.gathered.grown(1, int(r.head.Length)); r.gathered.room() < inPlaceBytes {
+		return // only bytes that have arrived earn more room
+	}
 	if r.onLanded == nil {
 		r.onLanded = r.landed
 	}
-	r.gathered, r.inPlace = r.gathered.grown(inPlaceBytes, int(r.head.Length)), true
+	r.inPlace = true
 	data := r.gathered.data
 	stream.ReadInto(data[len(data):min(cap(data), int(r.head.Length))], r.onLanded)
 }
