@@ -130,3 +130,20 @@ func TestAStreamsOwnWriteTimeout(t *testing.T) {
 		s.equal(len(s.readAll(patient.input)), len(body))
 	})
 }
+
+func TestAContextThatIsTakenAfterADisconnectHasItsCause(t *testing.T) {
+	eachSite(t, func(s *site) {
+		s.Handle("GET /late", func(w httpd.Response, r httpd.Request) {
+			w.Later()
+			poll := handles.SetInterval(r.Loop(), time.Millisecond, func() {
+				if r.InputEnded() {
+					w.Text(200, fmt.Sprint(context.Cause(r.Context())))
+				}
+			})
+			w.OnDone(func(error) { poll.Close() })
+		})
+		c := s.dial(request("GET /late"))
+		s.Must(c.CloseWrite())
+		c.expect(200, httpd.ErrDisconnected.Error())
+	})
+}

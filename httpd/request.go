@@ -2,6 +2,7 @@ package httpd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"iter"
 	"net/netip"
@@ -243,7 +244,7 @@ func (req Request) Context() context.Context {
 	if r.ctx == nil {
 		r.ctx, r.cancel = context.WithCancelCause(context.Background())
 		if r.w.state >= ended || r.conn.inputEnded {
-			r.cancel(r.w.err)
+			r.cancel(cmp.Or(r.w.err, ErrDisconnected))
 		}
 	}
 	return r.ctx
