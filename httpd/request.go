@@ -127,7 +127,7 @@ func (req Request) Form(name string) []byte {
 	if !http1.EqualFold(bytes.TrimSpace(mediaType), "application/x-www-form-urlencoded") {
 		return nil
 	}
-	return r.unescape(http1.FormValue(r.body, name), ' ')
+	return r.unescape(http1.FormValue(req.Body(), name), ' ')
 }
 
 // Pattern returns the pattern that matched, or "" if none did.
@@ -219,8 +219,14 @@ func (req Request) Cookie(name string) []byte {
 // ContentLength returns the length that the client declared for the body, or -1 if it is chunked.
 func (req Request) ContentLength() int64 { return req.resolve().head.Length }
 
-// Body returns the whole body, on a route added with [Router.Handle].
-func (req Request) Body() []byte { return req.resolve().body }
+// Body returns the whole body, on a route added with [Router.Handle]. On any other it returns nil.
+func (req Request) Body() []byte {
+	r := req.resolve()
+	if r.body == nil || r.endpoint.mode != bufferedBody { // a mounted handler's is here only if it came with the head
+		return nil
+	}
+	return r.body
+}
 
 // Trailer returns the value of the first trailer of that name, or nil. Trailers are known once the body has ended.
 func (req Request) Trailer(name string) []byte {

@@ -106,3 +106,26 @@ func TestFormFields(t *testing.T) {
 		}
 	}
 }
+
+// A small body that comes with its head is at hand, but middleware that relied on it would fail whenever it came later.
+func TestMiddlewareNeverSeesAMountedHandlersBody(t *testing.T) {
+	router := httpd.NewRouter()
+	router.Use(func(next httpd.Handler) httpd.Handler {
+		return func(w httpd.Response, r httpd.Request) {
+			if r.Body() != nil || r.Form("a") != nil {
+				t.Errorf("the body is %q, and its field %q", r.Body(), r.Form("a"))
+			}
+			next(w, r)
+		}
+	})
+	router.Mount("/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.FormValue("a")) }))
+	request := httptest.NewRequest("POST", "/", strings.NewReader("a=1"))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := router.Test(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := io.ReadAll(response.Body); string(got) != "1" {
+		t.Errorf("the handler got %q", got)
+	}
+}
