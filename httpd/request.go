@@ -149,12 +149,15 @@ func (req Request) Param(name string) []byte {
 	return r.unescape(r.route.Param(r.rawPath(), name), '+')
 }
 
+// maxDecoded bounds the space for decoded values that passes from one request to the next.
+const maxDecoded = 256 << 10
+
 func (r *request) unescape(text []byte, plus byte) []byte {
 	if bytes.IndexByte(text, '%') < 0 && (plus == '+' || bytes.IndexByte(text, '+') < 0) {
 		return text
 	}
-	if r.w.kept {
-		return http1.AppendUnescaped(nil, text, plus)
+	if r.w.kept || len(r.decoded)+len(text) > maxDecoded {
+		return http1.AppendUnescaped(make([]byte, 0, len(text)), text, plus)
 	}
 	start := len(r.decoded)
 	r.decoded = http1.AppendUnescaped(r.decoded, text, plus)
