@@ -89,12 +89,18 @@ func (e *environment) Step(idle time.Duration) {
 }
 
 func (e *environment) check() {
-	if err := e.network.Misuse; err != nil {
-		panic(halt{fmt.Errorf("sim: %w", err)})
+	if err := e.network.Misuse; err != nil && !e.halted {
+		e.halt(fmt.Errorf("sim: %w", err))
 	}
-	if e.limit > 0 && e.Now() > e.limit {
-		panic(halt{fmt.Errorf("sim: the program is still running after %v of virtual time (Config.TimeLimit)", e.limit)})
+	if e.limit > 0 && e.Now()-e.limitFrom > e.limit {
+		e.halt(fmt.Errorf("sim: the program is still running after %v of virtual time (Config.TimeLimit)", e.limit))
 	}
+}
+
+// halt ends the run. The limits start again, since a test's cleanup may close a loop, and nothing recovers a panic there.
+func (e *environment) halt(cause error) {
+	e.halted, e.limitFrom, e.idleSince = true, e.Now(), time.Time{}
+	panic(halt{cause})
 }
 
 func (e *environment) waitForOutside() {
@@ -102,7 +108,7 @@ func (e *environment) waitForOutside() {
 		e.idleSince = time.Now()
 	}
 	if e.limit > 0 && time.Since(e.idleSince) > outsidePatience {
-		panic(halt{fmt.Errorf("sim: the program is stuck at %v: it has not ended, and no timer, packet or job is left", e.Now())})
+		e.halt(fmt.Errorf("sim: the program is stuck at %v: it has not ended, and no timer, packet or job is left", e.Now()))
 	}
 	time.Sleep(outsideWait)
 }

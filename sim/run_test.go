@@ -41,12 +41,18 @@ var failures = map[string]struct {
 	"stuck":   {func(*testing.T, *reactor.Group) {}, "stuck at"},
 	"endless": {func(_ *testing.T, g *reactor.Group) { handles.SetInterval(g.Loops()[0], time.Hour, func() {}) }, "still running after 24h"},
 	"panic":   {func(*testing.T, *reactor.Group) { panic("a callback broke") }, "panic: .*a callback broke"},
+	"cleanup": {nil, "still running after 24h"},
 	"leak":    {nil, `left open: socket 1 on \[::\]:80`},
 }
 
 func failAtSeed3(t *testing.T, w *sim.World) {
 	switch setup := failures[os.Getenv(failureVariable)].setup; {
 	case w.Seed() < 3:
+	case os.Getenv(failureVariable) == "cleanup":
+		l, _ := w.Options().NewLoop()
+		t.Cleanup(func() { _ = l.Close() })
+		handles.SetInterval(l, time.Hour, func() {})
+		_ = l.Run()
 	case setup == nil:
 		l, _ := w.Options().NewLoop()
 		_, _ = net.Listen(l, "tcp", ":80", nil)
@@ -71,6 +77,9 @@ func TestFailureNamesItsSeed(t *testing.T) {
 		out, err := child.CombinedOutput()
 		if child.ProcessState == nil {
 			t.Skip("this system cannot start the test again: ", err)
+		}
+		if strings.Contains(string(out), "repanicked") {
+			t.Errorf("%s: the failure ended the other tests too:\n%s", kind, out)
 		}
 		for _, pattern := range want {
 			if err == nil || !regexp.MustCompile(pattern).Match(out) || strings.Contains(string(out), "seed=4") {

@@ -72,6 +72,8 @@ type World struct {
 
 	order     []int
 	busySteps int
+	halted    bool
+	limitFrom time.Duration
 	idleSince time.Time // by the real clock, if nothing is left to happen
 }
 
