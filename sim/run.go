@@ -53,6 +53,7 @@ func (c Config) Run(t *testing.T, test func(t *testing.T, w *World)) {
 	}
 	c.TimeLimit = cmp.Or(c.TimeLimit, 24*time.Hour)
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	pattern = strings.ReplaceAll(pattern, "'", `\x27`) // it is printed within a shell's quotes
 	for i := range count {
 		w := c.New(first + i)
 		if !t.Run(fmt.Sprint("seed=", w.seed), func(t *testing.T) { w.try(t, test, pattern, replay) }) {

@@ -68,7 +68,7 @@ func failAtSeed3(t *testing.T, w *sim.World) {
 func TestFailureNamesItsSeed(t *testing.T) {
 	if os.Getenv(failureVariable) != "" {
 		sim.SetPatience(time.Millisecond)
-		sim.Run(t, failAtSeed3)
+		t.Run("it's", func(t *testing.T) { sim.Run(t, failAtSeed3) })
 		return
 	}
 	fail := func(kind, seed string, want ...string) {
@@ -88,7 +88,7 @@ func TestFailureNamesItsSeed(t *testing.T) {
 		}
 	}
 	for kind, f := range failures {
-		fail(kind, "", f.want, regexp.QuoteMeta("GYRE_SIM_SEED=3 go test -run '^TestFailureNamesItsSeed$'"))
+		fail(kind, "", f.want, regexp.QuoteMeta(`GYRE_SIM_SEED=3 go test -run '^TestFailureNamesItsSeed$/^it\x27s$'`))
 	}
 	fail("fatal", "77", "seed 77 failed", "a note")
 	fail("fatal", "soon", `GYRE_SIM_SEED="soon": want a whole number`)
