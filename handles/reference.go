@@ -19,11 +19,12 @@ const (
 type Reference struct{ remote *remote }
 
 type remote struct {
-	stream    *Stream
-	core      *loop.Core
-	limit     int64
-	inTransit atomic.Int64
-	refusing  atomic.Bool // the stream takes no more writes, or has been asked to close
+	stream *Stream
+	core   *loop.Core
+	limit  int64
+	// What is on its way to the loop. The FIN waits for writes, but not for posts, which may go on for ever.
+	writes, posts atomic.Int64
+	refusing      atomic.Bool // the stream takes no more writes, or has been asked to close
 	// Each of these is sent to the loop once.
 	closed, aborted atomic.Bool
 }
@@ -44,7 +45,13 @@ func (r *remote) refuse() {
 	}
 }
 
-// Write copies b and sends it to the stream. It never blocks. It returns [ErrClosed] once the stream is known to have closed.
+// expectsWrites reports whether any are in transit. Once the stream refuses writes, a no is final.
+func (s *Stream) expectsWrites() bool {
+	return s.cold != nil && s.cold.remote != nil && s.cold.remote.writes.Load() > 0
+}
+
+// Write copies b and sends it to the stream. It never blocks. It returns [ErrClosed] once the stream has begun to close.
+// If it succeeds, b leaves ahead of the FIN, even if a Close, a CloseWrite or a move reaches the stream first.
 // If more than the stream's WriteLimit is on its way to the loop, it aborts the stream and returns [ErrWriteLimit].
 // What is on its way also counts towards the group's MemoryBudget.
 func (r Reference) Write(b []byte) (int, error) {
@@ -88,8 +95,14 @@ func (r Reference) prepare(b []byte, copied bool) (*remoteWrite, error) {
 	if r.remote == nil || r.remote.refusing.Load() {
 		return nil, ErrClosed
 	}
-	if err := r.charge(len(b)); err != nil {
+	if err := r.charge(&r.remote.writes, len(b)); err != nil {
 		return nil, err
+	}
+	// Either this sees the refusal, or the stream sees the charge and waits.
+	if r.remote.refusing.Load() {
+		r.remote.discharge(&r.remote.writes, len(b))
+		r.remote.core.DeliverFunc(r.remote.stream.schedule)
+		return nil, ErrClosed
 	}
 	size := len(b)
 	if !copied {
@@ -104,35 +117,37 @@ func (r Reference) deliver(w *remoteWrite) bool {
 	size := w.size
 	delivered := r.remote.core.Deliver(&w.Parcel)
 	if !delivered {
-		r.remote.discharge(size)
+		r.remote.discharge(&r.remote.writes, size)
 	}
 	return delivered
 }
 
 // charge makes room for so many bytes on their way to the loop, or aborts the stream.
-func (r Reference) charge(size int) (err error) {
-	switch held, total := r.remote.count(int64(size) + parcelCost); {
-	case held > r.remote.limit+parcelCost:
+func (r Reference) charge(account *atomic.Int64, size int) (err error) {
+	switch total := r.remote.count(account, int64(size)+parcelCost); {
+	case r.remote.writes.Load()+r.remote.posts.Load() > r.remote.limit+parcelCost:
 		err = ErrWriteLimit
 	case total-r.remote.core.Budget > r.remote.core.Budget/2: // the loops have had their chance to choose who goes
 		err = ErrMemoryBudget
 	default:
 		return nil
 	}
-	r.remote.discharge(size)
+	r.remote.discharge(account, size)
 	r.abort(err)
 	return err
 }
 
-func (r *remote) discharge(size int) { r.count(-int64(size) - parcelCost) }
+func (r *remote) discharge(account *atomic.Int64, size int) {
+	r.count(account, -int64(size)-parcelCost)
+}
 
-// count returns what the stream has in transit and, if that has changed the group's total, the total.
-func (r *remote) count(change int64) (held, total int64) {
-	held = r.inTransit.Add(change)
+// count changes what the stream has in transit and, if that has changed the group's total, returns the total.
+func (r *remote) count(account *atomic.Int64, change int64) (total int64) {
+	held := account.Add(change)
 	if steps := held/transitStep - (held-change)/transitStep; steps != 0 {
 		total = r.core.Buffered.Add(steps * transitStep)
 	}
-	return held, total
+	return total
 }
 
 // transit returns how much of the group's total is on its way to the stream.
@@ -140,7 +155,8 @@ func (s *Stream) transit() int {
 	if s.cold == nil || s.cold.remote == nil {
 		return 0
 	}
-	return int(s.cold.remote.inTransit.Load() / transitStep * transitStep)
+	r := s.cold.remote
+	return int(r.writes.Load()/transitStep+r.posts.Load()/transitStep) * transitStep
 }
 
 // Post runs fn on the stream's loop and in its scope, even if the stream has closed meanwhile. It never blocks.
@@ -149,16 +165,16 @@ func (r Reference) Post(fn func(*Stream)) error {
 	if r.remote == nil || !r.remote.core.TakesPosts() {
 		return ErrClosed
 	}
-	if err := r.charge(0); err != nil {
+	if err := r.charge(&r.remote.posts, 0); err != nil {
 		return err
 	}
 	s := r.remote.stream
 	delivered := r.remote.core.DeliverFunc(func() {
-		r.remote.discharge(0)
+		r.remote.discharge(&r.remote.posts, 0)
 		s.handle.Call(func() { fn(s) })
 	})
 	if !delivered {
-		r.remote.discharge(0)
+		r.remote.discharge(&r.remote.posts, 0)
 		return ErrClosed
 	}
 	return nil

@@ -37,11 +37,19 @@ func newRemoteWrite(b []byte) *remoteWrite {
 
 func (w *remoteWrite) Run() {
 	s := w.remote.stream
-	w.remote.discharge(w.size)
+	w.remote.discharge(&w.remote.writes, w.size)
+	overtaken := s.is(outputEnded)
+	if overtaken && !s.is(endsInReset|finished) {
+		s.flags &^= outputEnded // it was accepted in time, and the FIN has waited for it
+	}
 	if w.waiter == nil {
 		s.Write(w.copied)
 	} else {
 		w.waiter.write(s, w.copied)
+	}
+	if overtaken {
+		s.flags |= outputEnded
+		s.schedule()
 	}
 	w.remote, w.copied, w.waiter = nil, w.copied[:0], nil
 	remoteWrites[writeClass(cap(w.copied))].Put(w)

@@ -80,7 +80,10 @@ func (s *Stream) endScope(cause error) {
 		}))
 		return
 	}
-	if s.unsent() > s.sendable() {
+	if s.is(hasReplies) {
+		s.refuseWrites()
+	}
+	if s.unsent() > s.sendable() || s.is(hasReplies) && s.expectsWrites() {
 		s.flags |= endsInReset // accepted writes are lost behind an unfinished reply, which a FIN would hide
 	}
 	s.dropReplies() // nobody is left to fill them
@@ -138,10 +141,11 @@ func (s *Stream) beginClose(cause error) {
 
 // endOutput takes the next step towards the FIN, and after it towards the finish.
 func (s *Stream) endOutput() {
-	if s.is(transformed) && !s.is(hasReplies) {
+	more := s.is(hasReplies) || s.expectsWrites()
+	if s.is(transformed) && !more {
 		s.endTransform()
 	}
-	if s.queued > 0 || s.is(hasReplies|finished) || s.is(transformed) && !s.cold.transform.ended {
+	if s.queued > 0 || more || s.is(finished) || s.is(transformed) && !s.cold.transform.ended {
 		if s.is(closing) {
 			s.watchOutput() // a reply that never comes is a stall too
 		}
