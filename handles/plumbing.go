@@ -59,6 +59,8 @@ func (p *plumbing) Reveal() {
 
 func (p *plumbing) SetClient(addr netip.AddrPort) { (*Stream)(p).warm().client = &addr }
 
+func (p *plumbing) BeforeOutputEnds(flush func(error)) { (*Stream)(p).ending().flush = flush }
+
 func (p *plumbing) Abort(cause error)  { (*Stream)(p).abort(cause) }
 func (p *plumbing) Finished() bool     { return (*Stream)(p).is(finished) }
 func (p *plumbing) EndReported() bool  { return (*Stream)(p).is(endReported) }

@@ -13,6 +13,7 @@ type ending struct {
 	cause     error
 	onClose   []func(error) // after Stream.onClose
 	departure *departure
+	flush     func(refusal error)
 }
 
 func (s *Stream) ending() *ending {
@@ -94,8 +95,18 @@ func (s *Stream) endScope(cause error) {
 // Input goes on, and when that has ended too the stream closes.
 func (s *Stream) CloseWrite() {
 	s.checkOwner()
+	s.takeLastWrites(nil)
 	s.refuseWrites()
 	s.schedule()
+}
+
+// takeLastWrites gives a writer that has a buffer of its own the chance to empty it.
+func (s *Stream) takeLastWrites(cause error) {
+	if !s.is(outputEnded) && s.cold != nil && s.cold.ending != nil && s.cold.ending.flush != nil {
+		flush := s.cold.ending.flush
+		s.cold.ending.flush = nil
+		flush(cmp.Or(cause, ErrClosed))
+	}
 }
 
 func (s *Stream) refuseWrites() {
@@ -119,6 +130,7 @@ func (s *Stream) Abort() {
 }
 
 func (s *Stream) closeWith(cause error) {
+	s.takeLastWrites(cause)
 	s.beginClose(cause)
 	s.schedule()
 }
@@ -249,7 +261,7 @@ func (e *streamEvents) Detached() {
 	if cold := s.cold; cold != nil {
 		cold.onConnect, cold.onEnd, cold.onDrain, cold.onShutdown, cold.onPanic = nil, nil, nil, nil, nil
 		if cold.ending != nil {
-			cold.ending.onClose = nil
+			cold.ending.onClose, cold.ending.flush = nil, nil
 		}
 	}
 }

@@ -21,7 +21,7 @@ var connBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // and shutdown callbacks; unconsumed input is read first. Any goroutine but a loop's may use the result,
 // which also has the CloseWrite of a [net.TCPConn] and, after a TLS handshake, the ConnectionState of a [tls.Conn].
 //
-// Close sends whatever Write has taken. The stream's timeouts still hold, and it may be closed, but it must not be
+// Close, the stream's too, sends whatever Write has taken. The stream's timeouts still hold, but it must not be
 // written to, paused or moved: on Unix a busy connection's socket is lent to Go's own poller.
 // At shutdown it stays open until it is closed or the drain times out, unless OnShutdown is called afterwards.
 func StdConn(s *Stream) net.Conn {
@@ -36,6 +36,7 @@ func StdConn(s *Stream) net.Conn {
 	s.OnData(e.received)
 	s.OnEnd(e.ended)
 	s.OnClose(e.released)
+	p.BeforeOutputEnds(e.flush)
 	s.OnShutdown(func() {})
 	s.Resume()
 	if s.Full() {

@@ -65,6 +65,19 @@ func (e *connEvents) send(output *bytes.Buffer) {
 	}
 }
 
+// flush passes on what Write has taken, Full or not, since the stream is about to take no more.
+func (e *connEvents) flush(refusal error) {
+	e.stop(&e.out, refusal)
+	e.mu.Lock()
+	output := e.out.waiting
+	e.out.waiting = nil
+	e.mu.Unlock()
+	if output != nil {
+		e.stream.Write(output.Bytes())
+		recycle(output)
+	}
+}
+
 func (e *connEvents) drained(error) {
 	e.out.held = false
 	e.catchUp()

@@ -196,3 +196,7 @@ func TestStdListenerServesNetHTTP(t *testing.T) {
 		}
 	})
 }
+
+func TestStreamsCloseSendsWhatItsConnHasTaken(t *testing.T) {
+	eachOvertaking(t, func(c *net.Stream) func([]byte) (int, error) { return net.StdConn(c).Write })
+}

@@ -42,6 +42,9 @@ type Plumbing interface {
 	// Lend offers the socket to goroutines, and reports whether Granted will follow, as a Task does.
 	// It refuses unless the stream holds no bytes, and always on Windows and in a simulation.
 	Lend(to Borrower) bool
+	// BeforeOutputEnds has flush called once, inside a Close or CloseWrite, while it can still write what it has taken
+	// from others. It is given the error for later writes, and may call no user's code.
+	BeforeOutputEnds(flush func(refusal error))
 	// Abort resets the connection, with a cause.
 	Abort(cause error)
 	// Finished reports whether all I/O has ended.
