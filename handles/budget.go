@@ -59,7 +59,7 @@ func reclaim(loops []*reactor.Loop, group *loop.Shared) {
 		}
 		visit(loops, func(h *hub) {
 			for _, victim := range victims {
-				if victim.stream.origin.hub == h && victim.stream.footprint() > 0 {
+				if victim.hub == h && victim.stream.footprint() > 0 {
 					victim.stream.abort(ErrMemoryBudget)
 				}
 			}
@@ -84,6 +84,7 @@ func visit(loops []*reactor.Loop, fn func(*hub), done func()) {
 }
 
 type holder struct {
+	hub    *hub // other loops cannot ask the stream, whose origin changes with a loan
 	stream *Stream
 	bytes  int64
 }
@@ -91,7 +92,7 @@ type holder struct {
 func (h *hub) holders(list []holder) []holder {
 	for s := range h.streams.All() {
 		if bytes := s.footprint(); bytes > 0 {
-			list = append(list, holder{s, int64(bytes)})
+			list = append(list, holder{h, s, int64(bytes)})
 		}
 	}
 	return list
