@@ -21,7 +21,7 @@ func (s *Stream) landing() *landing {
 }
 
 // ReadInto sends the next len(b) bytes of input to b, in place of the data callback, which saves a copy of a large body.
-// Progress runs as each n more bytes have arrived; once b is full, the data callback takes over again.
+// Progress, if not nil, runs as each n more bytes have arrived; once b is full, the data callback takes over again.
 // If the data callback calls ReadInto, b starts with what that leaves unconsumed.
 //
 // The stream uses b until it is full, the input ends, the stream is closed, or ReadInto is called again, with nil to give up.
@@ -55,7 +55,9 @@ func (s *Stream) divert(b []byte) int {
 	if l.rest = l.rest[n:]; len(l.rest) == 0 {
 		s.stopDiverting()
 	}
-	s.handle.Call(func() { progress(n) })
+	if progress != nil {
+		s.handle.Call(func() { progress(n) })
+	}
 	return n
 }
 

@@ -97,3 +97,15 @@ func TestAPromisedFrameEarnsNoMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestReadIntoNeedsNoProgressCallback(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		s := serveOne(t, net.StreamOptions{}, func(c *net.Stream) {
+			head := make([]byte, 4)
+			c.ReadInto(head, nil)
+			c.OnLine(net.Lines{}, func(line []byte) { c.Writev(line, head) })
+		})
+		sendAll(s.client, []byte("headline\n"))
+		t.ExpectEnd(s.client, "linehead")
+	})
+}
