@@ -74,7 +74,7 @@ func (s *Stream) makeRoom(arrived int) {
 		return
 	}
 	size := s.cold.landing.expected
-	for size > trust*arrived {
+	for int64(size) > trust*int64(arrived) {
 		size /= trust
 	}
 	if size > arrived {
