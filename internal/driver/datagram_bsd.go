@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tune makes room for the largest datagram: these kernels refuse one that is over the send buffer, 9 KiB by default.
 func (s *udpSocket) probeOffload() {}
 
+// tune makes room for the largest datagram: these kernels refuse one that is over the send buffer, 9 KiB by default.
 func (s *udpSocket) tune() error {
 	_ = setNumber(s.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, slotBytes)
 	if size, _ := unix.GetsockoptInt(int(s.fd), unix.SOL_SOCKET, unix.SO_RCVBUF); size < 2*slotBytes {
