@@ -92,7 +92,7 @@ func TestWriteInTransitIsNotSentInPlaceOfALostReply(t *testing.T) {
 		if got, err := io.ReadAll(s.client); len(got) > 0 || err == nil {
 			t.Errorf("the peer read %q and %v, want only a reset", got, err)
 		}
-		looptest.Await(t, s.closed)
+		_ = looptest.Await(t, s.closed) // the panic
 		t.WantPanics(1)
 	})
 }
