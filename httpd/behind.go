@@ -68,7 +68,6 @@ func (c *conn) release() {
 
 // endInput hears that the client has stopped sending. It may have left, or it may be waiting for the response.
 func (c *conn) endInput(rest []byte) {
-	c.shard.tick()
 	switch r := c.current; {
 	case r == nil:
 		c.close()

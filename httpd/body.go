@@ -98,7 +98,6 @@ func (r *request) steer() {
 	}
 	if c.deadline = never; !r.paused {
 		if c.release(); r.visit == nil {
-			c.shard.tick()
 			c.expireIn(c.shard.BodyTimeout)
 		}
 	}

@@ -80,7 +80,6 @@ func (s *shard) accept(stream *net.Stream) {
 func (s *shard) add(t transport) *conn {
 	c := &conn{stream: t, shard: s, slot: int32(len(s.conns))}
 	s.conns = append(s.conns, c)
-	s.tick()
 	if c.awaitRequest(s.HeaderTimeout); s.draining {
 		c.drain()
 	}
@@ -106,6 +105,9 @@ func (s *shard) tick() {
 // expireIn sets the connection's deadline. A negative timeout is none.
 func (c *conn) expireIn(timeout time.Duration) {
 	s := c.shard
+	if !c.busy {
+		s.tick()
+	}
 	if timeout < 0 || timeout > never-s.now {
 		c.deadline = never
 	} else if c.deadline = s.now + timeout; c.deadline < s.sweepAt-s.precision {
@@ -140,7 +142,6 @@ func (s *shard) drain() {
 		return
 	}
 	s.draining, s.precision = true, min(s.precision, idleGrace/8)
-	s.tick()
 	for _, c := range slices.Clone(s.conns) {
 		c.drain()
 	}
