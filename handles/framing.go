@@ -85,10 +85,9 @@ func (s *Stream) OnFrame(format Frames, fn func(message []byte)) {
 		}
 		end := prefix + int(size)
 		if len(b) < end {
-			s.expect(end)
+			s.Expect(end)
 			return 0
 		}
-		s.expect(0)
 		fn(lend(b[prefix:end], format.Owned))
 		return end
 	})

@@ -137,6 +137,7 @@ func (s *Stream) deliver(b []byte) (rest []byte) {
 		})
 		if consumed > 0 {
 			debug.Poison(b[:consumed])
+			s.stopExpecting()
 			b, swaps = b[consumed:], 0
 		} else if swaps++; !s.is(swapped) || swaps == maxSwaps {
 			break

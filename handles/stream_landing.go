@@ -61,10 +61,18 @@ func (s *Stream) divert(b []byte) int {
 	return n
 }
 
-// expect says that the input which the data callback is leaving begins a message of the given size, or with zero that none does.
-func (s *Stream) expect(size int) {
-	if size >= 2*directBytes || s.cold != nil && s.cold.landing != nil {
+// Expect is a hint from a data callback: the input that it is leaving begins a message of the given size. A large one
+// is then put together with fewer copies. The hint lasts until the callback consumes something, and memory is still
+// set aside only in proportion to what has arrived.
+func (s *Stream) Expect(size int) {
+	if s.checkOwner(); size >= 2*directBytes {
 		s.landing().expected = size
+	}
+}
+
+func (s *Stream) stopExpecting() {
+	if s.cold != nil && s.cold.landing != nil {
+		s.cold.landing.expected = 0
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gyre/gyre/internal/looptest"
@@ -107,5 +108,32 @@ func TestReadIntoNeedsNoProgressCallback(t *testing.T) {
 		})
 		sendAll(s.client, []byte("headline\n"))
 		t.ExpectEnd(s.client, "linehead")
+	})
+}
+
+func TestExpectSavesMoves(t *testing.T) {
+	const size, piece = 1 << 20, 4 << 10
+	looptest.Each(t, func(t *looptest.Env) {
+		var held, places atomic.Int64
+		s := serveOne(t, net.StreamOptions{}, func(c *net.Stream) {
+			var place *byte
+			c.OnData(func(b []byte) int {
+				if place != &b[0] {
+					place = &b[0]
+					places.Add(1)
+				}
+				c.Expect(size)
+				held.Store(int64(len(b)))
+				return 0
+			})
+		})
+		for sent := piece; sent <= size; sent *= 2 {
+			t.Send(s.client, string(make([]byte, sent-int(held.Load()))))
+			t.Eventually("it is held", func() bool { return held.Load() == int64(sent) })
+		}
+		// The driver's buffer, then 4, 16, 64, 256 and 1,024 KiB. Doubling takes nine.
+		if places.Load() > 6 {
+			t.Errorf("the message lay in %d places", places.Load())
+		}
 	})
 }

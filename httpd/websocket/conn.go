@@ -200,6 +200,7 @@ func (c *Conn) receive(input []byte) int {
 		switch {
 		case err == errIncomplete: //nolint:errorlint // it is never wrapped
 			c.stream.AllowInput(c.decoder.mostHeld())
+			c.stream.Expect(c.codec().awaited)
 			return 0
 		case err != nil:
 			c.refuse(err)

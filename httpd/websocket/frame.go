@@ -28,6 +28,7 @@ type codec struct {
 	writer  bytes.Buffer
 	scratch [ws.MaxHeaderSize]byte
 	accept  []byte
+	awaited int
 }
 
 var codecs = reactor.NewLocal(func(*reactor.Loop) *codec { return new(codec) })
@@ -64,8 +65,9 @@ func (d *decoder) mostHeld() int {
 	return int(d.limit+d.limit/gapShare) + ws.MaxHeaderSize + maxControlBytes
 }
 
-// next decodes one frame. Its payload is valid until release.
+// next decodes one frame. Its payload is valid until release. With errIncomplete, the codec says how much input is awaited.
 func (d *decoder) next(c *codec, input []byte) (frame, error) {
+	c.awaited = 0
 	rest := input[d.joined+d.gap:]
 	c.reader.Reset(rest)
 	h, err := ws.ReadHeaderBuffer(&c.reader, c.scratch[:])
@@ -87,6 +89,7 @@ func (d *decoder) next(c *codec, input []byte) (frame, error) {
 	case h.OpCode.IsData() && h.Length > int64(d.limit-d.joined):
 		return frame{}, ErrTooBig
 	case h.Length > int64(len(rest)-headerBytes):
+		c.awaited = int(d.joined+d.gap) + headerBytes + int(h.Length)
 		return frame{}, errIncomplete
 	}
 
