@@ -90,7 +90,8 @@ func (j handOff[T]) withFixture(run func(*Trial, *fixture) error) func(*Trial) e
 		defer os.RemoveAll(dir)
 		f := &fixture{name: filepath.Join(dir, "file"), output: filepath.Join(dir, "output"), size: t.Size, operations: 4 * t.Count}
 		if !j.slow { // so that filling and emptying the pipeline counts for little
-			f.operations = max(f.operations, min(max(5000, 300*t.Count), min(batchBytes/max(t.Size, 1), 10_000)*min(t.Count, 20)))
+			full := min(max(5000, 300*t.Count), min(batchBytes/max(t.Size, 1), 10_000)*min(t.Count, 20))
+			f.operations = max(f.operations, int(float64(full)*min(t.Duration.Seconds(), 1))) // a short round must stay short
 		}
 		err = errors.Join(os.WriteFile(f.name, sampleText(t.Size), 0o600), os.WriteFile(f.output, nil, 0o600),
 			os.Setenv(fixtureVariable, f.name), fourWorkers())

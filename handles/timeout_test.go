@@ -67,7 +67,10 @@ func TestTimeoutsAllocateNothingHoweverManyAreSpare(t *testing.T) {
 			burst[i] = handles.SetTimeout(l, time.Hour, nil)
 		}
 		for spare, timeout := range burst {
-			timeout.Stop()
+			// Spares are kept in batches of 1,024, and each count stops the world, so it looks only near their edges.
+			if timeout.Stop(); (spare+8)%1024 >= 16 {
+				continue
+			}
 			n := testing.AllocsPerRun(10, func() {
 				a, b := handles.SetTimeout(l, time.Hour, nil), handles.SetTimeout(l, time.Hour, nil)
 				a.Stop()
