@@ -155,8 +155,8 @@ func TestTurnOfWritesTakesOneSend(t *testing.T) {
 			t.Send(s.client, lines)
 			t.Expect(s.client, lines)
 		}
-		t.Eventually("the figures settle", func() bool { return s.Stats().BytesWritten == 10240 })
-		if stats := s.Stats(); stats.Sends != 10 || stats.BytesRead != 10240 || stats.Connections != 1 || stats.BufferedBytes != 0 {
+		t.Eventually("the figures settle", func() bool { return s.Stats().BytesWritten == 10240 && s.Stats().BufferedBytes == 0 })
+		if stats := s.Stats(); stats.Sends != 10 || stats.BytesRead != 10240 || stats.Connections != 1 {
 			t.Errorf("%+v", stats)
 		}
 	})

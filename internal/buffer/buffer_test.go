@@ -45,11 +45,18 @@ func TestChainKeepsBytesInOrder(t *testing.T) {
 func TestSmallWritesStayInOnePiece(t *testing.T) {
 	var pool Pool
 	var chain Chain
-	for range MaxChunk / 64 {
-		chain.Append(&pool, make([]byte, 64), true)
-	}
-	if head := chain.Head(); head.Len() != MaxChunk || head.Marked != MaxChunk {
-		t.Errorf("the head has %d bytes, %d marked", head.Len(), head.Marked)
+	for _, where := range []string{"in an empty chain", "behind a send in flight"} {
+		for range MaxChunk / 64 {
+			chain.Append(&pool, make([]byte, 64), true)
+		}
+		if chain.Head().Pinned {
+			pool.Put(chain.Pop())
+		}
+		head := chain.Head()
+		if head.Len() != MaxChunk || head.Marked != MaxChunk {
+			t.Errorf("%s, the head has %d bytes, %d marked", where, head.Len(), head.Marked)
+		}
+		head.Pinned = true
 	}
 }
 
@@ -57,8 +64,8 @@ func TestSlidingWindowSeldomMoves(t *testing.T) {
 	var pool Pool
 	c, moves := pool.Append(nil, make([]byte, 1<<16-1)), 0
 	for range 1 << 18 {
-		before := c
-		if c = pool.Append(c, []byte{1}); c != before {
+		before := &c.Bytes()[0]
+		if c = pool.Append(c, []byte{1}); &c.Bytes()[0] != before {
 			moves++
 		}
 		c.Consume(1)

@@ -3,8 +3,8 @@ package buffer
 // MaxChunk is the most that a Chain keeps in one piece.
 const MaxChunk = 256 << 10
 
-// Chain is a queue of bytes that stays in one piece up to MaxChunk, so that a turn's writes take one send.
-// The zero value is empty.
+// Chain is a queue of bytes that stays in one piece up to MaxChunk, apart from a pinned head, so that a turn's writes
+// take one send. The zero value is empty.
 type Chain struct {
 	// The chunks form a ring, which makes the head tail.next and the chain one word.
 	tail *Chunk
@@ -43,14 +43,12 @@ func (q *Chain) makeRoom(p *Pool, size int) *Chunk {
 		q.tail.next = q.tail
 		return q.tail
 	case old.Pinned:
-	case old.next == old && cap(old.data) < MaxChunk:
-		q.tail = p.move(old, min(max(old.Len()+size, 4*cap(old.data)), MaxChunk))
-		q.tail.next = q.tail
-		return q.tail
+	case cap(old.data) < MaxChunk:
+		return p.move(old, min(max(old.Len()+size, 4*cap(old.data)), MaxChunk))
 	case old.room() > 0:
 		return old
 	default:
-		size = max(size, 4*cap(old.data))
+		size = MaxChunk
 	}
 	q.tail = p.get(min(size, MaxChunk))
 	q.tail.next, old.next = old.next, q.tail

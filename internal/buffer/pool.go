@@ -122,9 +122,10 @@ func (p *Pool) Trim(c *Chunk) *Chunk {
 	return c
 }
 
+// move gives c other memory and returns it, so that it keeps its place in a Chain.
 func (p *Pool) move(c *Chunk, size int) *Chunk {
-	to := p.get(size)
-	to.data, to.Marked = append(to.data, c.Bytes()...), c.Marked
-	p.Put(c)
-	return to
+	other := p.get(size)
+	c.data, other.data, c.start = append(other.data, c.Bytes()...), c.data, 0
+	p.Put(other)
+	return c
 }
