@@ -20,7 +20,8 @@ const loanTally = 5 * time.Second
 // loan is a stream's socket while goroutines use it through Go's own poller. The stream stays open, with its scope
 // and its limits, and has the loan for its wire and its network. Whatever needs the socket on the loop recalls it.
 //
-// The driver and an os.File each close what they are given, so the socket changes hands as a duplicate.
+// The socket leaves the driver as a duplicate, and there is no loan if that cannot be had. It comes back as it is,
+// still its os.File's, since a process that is out of descriptors must be able to close its connections.
 type loan struct {
 	driver.Network
 	*streamEvents
@@ -105,6 +106,13 @@ func (s *Stream) heldByLoan() bool {
 	return lent
 }
 
+// reviewLoan follows a change of timeouts, by which a loan's tallies are paced.
+func (s *Stream) reviewLoan() {
+	if l, lent := s.origin.wire.(*loanWire); lent && l.granted {
+		s.origin.core.StartTimer(&l.timer, 0)
+	}
+}
+
 func (l *loan) tally() {
 	s, c := l.stream(), l.home.core
 	period, timeout := loanTally, s.writeTimeout()
@@ -157,17 +165,11 @@ func (l *loan) Return() {
 
 func (l *loan) reattach() error {
 	s := l.stream()
-	fd, err := duplicate(l.fd)
-	if err != nil {
-		return err
-	}
-	s.socket = driver.Socket{FD: fd, Handler: l.streamEvents}
+	s.socket = driver.Socket{FD: l.fd, Handler: l.streamEvents}
 	if err := l.home.wire.Attach(&s.socket); err != nil {
-		l.Close(fd)
 		return err
 	}
-	_ = l.file.Close() // nothing is using it, so it neither waits nor fails
-	s.origin = l.home
+	s.origin, s.ending().file = l.home, l.file
 	s.flags &^= receiving
 	if l.unsent != nil {
 		s.origin.wire.Send(&s.socket, l.unsent)
@@ -180,8 +182,17 @@ func (l *loan) reattach() error {
 	return nil
 }
 
+func (e *streamEvents) CloseOwned() bool {
+	if e.cold == nil || e.cold.ending == nil || e.cold.ending.file == nil {
+		return false
+	}
+	_ = e.cold.ending.file.Close() // nothing is using it, so it neither waits nor fails
+	e.cold.ending.file = nil
+	return true
+}
+
 func (l *loan) close() {
-	_ = l.file.Close() // as in reattach
+	_ = l.file.Close() // as in CloseOwned
 	l.home.core.Defer(loop.TaskFunc(l.streamEvents.Detached))
 }
 

@@ -6,3 +6,4 @@ import "github.com/gyre/gyre/internal/link"
 func (p *plumbing) Lend(link.Borrower) bool { return false }
 
 func (s *Stream) heldByLoan() bool { return false }
+func (s *Stream) reviewLoan()      {}

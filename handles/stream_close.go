@@ -3,6 +3,7 @@ package handles
 import (
 	"cmp"
 	"errors"
+	"os"
 
 	"github.com/gyre/gyre/internal/loop"
 	"github.com/gyre/gyre/reactor"
@@ -14,6 +15,7 @@ type ending struct {
 	onClose   []func(error) // after Stream.onClose
 	departure *departure
 	flush     func(refusal error)
+	file      *os.File // owns the descriptor, after a loan
 }
 
 func (s *Stream) ending() *ending {

@@ -36,6 +36,7 @@ func (s *Stream) SetIdleTimeout(timeout time.Duration) {
 	}
 	w.timeout, w.heardAt = timeout, c.Now
 	c.StartTimer(&w.timer, timeout)
+	s.reviewLoan()
 }
 
 func (w *idleWatch) Run() {
@@ -105,6 +106,7 @@ func (s *Stream) SetWriteTimeout(timeout time.Duration) {
 	if s.outputWatch().timeout = timeout; s.queued > 0 {
 		s.watchOutput()
 	}
+	s.reviewLoan()
 }
 
 func (s *Stream) writeTimeout() time.Duration {

@@ -148,12 +148,17 @@ func TestLentConnReportsAResetToItsStream(t *testing.T) {
 }
 
 func TestLentConnKeepsTheStreamsTimeouts(t *testing.T) {
-	eachBusyPair(t, net.StreamOptions{WriteTimeout: 200 * time.Millisecond}, func(t *looptest.Env, p busyPair) {
+	flood := func(t *looptest.Env, p busyPair) {
 		var err error
 		for block := make([]byte, 1<<20); err == nil; {
 			_, err = p.server.Write(block)
 		}
 		t.WantError(err, handles.ErrWriteTimeout)
+	}
+	eachBusyPair(t, net.StreamOptions{WriteTimeout: 200 * time.Millisecond}, flood)
+	eachBusyPair(t, net.StreamOptions{}, func(t *looptest.Env, p busyPair) {
+		t.On(p.stream.Loop(), func() { p.stream.SetWriteTimeout(200 * time.Millisecond) })
+		flood(t, p)
 	})
 	eachBusyPair(t, net.StreamOptions{}, func(t *looptest.Env, p busyPair) {
 		t.On(p.stream.Loop(), func() { p.stream.SetIdleTimeout(20 * time.Millisecond) })

@@ -29,28 +29,44 @@ func rawSocket(t *looptest.Env) *os.File {
 	return f
 }
 
+// exhaustDescriptors lets the process open no more, even if it closes some, until restore is called or the test ends.
+func exhaustDescriptors(t *looptest.Env) (restore func()) {
+	var limit syscall.Rlimit
+	t.Must(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	t.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: limit.Max}))
+	restore = func() { t.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
+	t.Cleanup(restore)
+	return restore
+}
+
+func TestLentConnComesBackWithNoDescriptorToSpare(t *testing.T) {
+	eachBusyPair(t, net.StreamOptions{}, func(t *looptest.Env, p busyPair) {
+		exhaustDescriptors(t)
+		t.Must(p.server.(halfCloser).CloseWrite())
+		t.ExpectEnd(p.client, "")
+		for range 20 {
+			t.Send(p.client, "more")
+			t.Expect(p.server, "more")
+		}
+		t.Must(p.client.Close())
+		t.ExpectEnd(p.server, "")
+		t.Must(looptest.Await(t, p.closed))
+	})
+}
+
 func TestOutOfDescriptors(t *testing.T) {
 	looptest.Each(t, func(t *looptest.Env) {
-		var limit syscall.Rlimit
-		t.Must(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-		t.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 200, Max: limit.Max}))
-		defer func() { t.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 		g, addr := serve(t, net.ListenOptions{}, echo)
 		established, waiting := t.Dial(addr), rawSocket(t)
 		roundTrip(t, established)
-		var hogs []int
-		for fd, err := unix.Dup(0); err == nil; fd, err = unix.Dup(0) {
-			hogs = append(hogs, fd)
-		}
+		restore := exhaustDescriptors(t)
 		t.Must(unix.Connect(int(waiting.Fd()), loopbackAt(addr.Port())))
 		t.Send(waiting, "patient")
 		before := g.Stats()
 		time.Sleep(300 * time.Millisecond)
 		turns := g.Stats().Since(before).Iterations
 		roundTrip(t, established)
-		for _, fd := range hogs {
-			t.Must(unix.Close(fd))
-		}
+		restore()
 		t.Expect(waiting, "patient")
 		if logged := t.Logs.FilterMessageSnippet("cannot accept").Len(); turns > 100 || logged != 1 {
 			t.Errorf("meanwhile it turned %d times and logged %d", turns, logged)

@@ -77,6 +77,12 @@ type Handler interface {
 	Detached()
 }
 
+// Owner is a Handler whose descriptor may belong to an os.File, which alone may close it.
+type Owner interface {
+	// CloseOwned is called in place of closing the descriptor, and reports whether it has.
+	CloseOwned() bool
+}
+
 // Network makes the socket calls that finish at once.
 type Network interface {
 	// Listen opens a listener, whose connections inherit its options, and returns the address it was given.
@@ -146,7 +152,9 @@ func (r *registry) find(k key) *Socket {
 
 // retire closes a socket that the kernel has finished with.
 func (r *registry) retire(s *Socket) {
-	system{}.Close(s.FD)
+	if owner, ok := s.Handler.(Owner); !ok || !owner.CloseOwned() {
+		system{}.Close(s.FD)
+	}
 	r.table.Remove(s.key.slot)
 	r.detached = append(r.detached, s)
 }
