@@ -39,6 +39,10 @@ type sendQueue struct {
 	awaited   queue.FIFO[completion] // of queued datagrams
 	completed queue.FIFO[completion]
 
+	// doubted stopped the first datagram once. The kernel gives what became of an earlier datagram to the next send,
+	// so only a second error in a row is its own.
+	doubted error
+
 	flushQueued bool
 	blocked     bool // the kernel has no room
 }
@@ -85,7 +89,7 @@ func (u *UDP) SendThen(b []byte, to netip.AddrPort, done func(error)) error {
 	return nil
 }
 
-// sendDirect reports whether b has left. If not it is queued, and meets again any error that was its own.
+// sendDirect reports whether b has left. If not it is queued for a second try.
 func (u *UDP) sendDirect(b []byte, to netip.AddrPort) bool {
 	socket, can := u.socket.(driver.LoneSender)
 	if !can || len(u.datagrams) > 0 {
@@ -93,10 +97,8 @@ func (u *UDP) sendDirect(b []byte, to netip.AddrPort) bool {
 	}
 	sent, err := socket.SendAlone(sys.Borrow(b), to)
 	u.core.Metrics.Sends.Add(1)
-	if sent {
+	if u.doubted = err; sent {
 		u.core.Metrics.BytesWritten.Add(int64(len(b)))
-	} else if errors.Is(err, syscall.ECONNREFUSED) { // an earlier datagram's, which the kernel reports once
-		u.complete(completion{err: u.sendError(to, err)})
 	}
 	return sent
 }
@@ -147,34 +149,35 @@ func (u *UDP) flush() {
 	if u.closed {
 		return
 	}
-	for retried := false; u.head < len(u.datagrams); {
+	for u.head < len(u.datagrams) {
 		n, err := u.socket.Send(u.batch, u.datagrams[u.head:], u.payload[u.payloadHead:])
 		u.core.Metrics.Sends.Add(1)
-		if n > 0 {
-			retried = false
-			u.core.Metrics.BytesWritten.Add(int64(u.settle(n, nil)))
-		}
-		if err == nil {
-			if n == 0 {
-				break
-			}
+		if u.doubted != nil && u.resolveDoubt(n, err) {
 			continue
 		}
-		// A peer's refusal of an earlier datagram has stopped this one, which deserves another try.
-		earlier := errors.Is(err, syscall.ECONNREFUSED) && !retried
-		err = u.sendError(u.datagrams[u.head].To, err)
-		retried = earlier
-		if earlier || u.awaited.Len() == 0 || u.awaited.At(0).number != u.settled {
-			u.complete(completion{err: err})
-		}
-		if !earlier {
-			u.settle(1, err)
+		u.core.Metrics.BytesWritten.Add(int64(u.settle(n, nil)))
+		if u.doubted = err; n == 0 && err == nil {
+			break
 		}
 	}
 	u.compact()
 	if u.setBlocked(len(u.datagrams) > 0); u.closing && !u.blocked {
 		u.abort(ErrClosed)
 	}
+}
+
+// resolveDoubt takes the result of a second try, and reports whether the datagram has failed for good.
+func (u *UDP) resolveDoubt(sent int, err error) (failed bool) {
+	to, first := u.datagrams[u.head].To, u.doubted
+	if u.doubted = nil; sent > 0 || err == nil {
+		u.complete(completion{err: u.sendError(to, first)})
+		return false
+	}
+	if err = u.sendError(to, err); u.awaited.Len() == 0 || u.awaited.At(0).number != u.settled {
+		u.complete(completion{err: err})
+	}
+	u.settle(1, err)
+	return true
 }
 
 // settle takes n datagrams out of the queue, and returns their size.

@@ -249,6 +249,23 @@ func TestUDPOutlivesARefusal(t *testing.T) {
 	})
 }
 
+func TestUDPComplaintCostsNoLaterDatagram(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l := t.Loop()
+		u, to := loopbackUDP(t, l), loopbackUDP(t, l)
+		t.Must(u.Connect(to.LocalAddr()))
+		for _, message := range []string{"queued", strings.Repeat("direct", 1400)} {
+			var reported []error
+			u.OnError(func(err error) { reported = append(reported, err) })
+			net.Warn(u, syscall.EHOSTUNREACH)
+			t.Must(u.Send([]byte(message)))
+			if wantDatagrams(t, to, message); len(reported) != 1 || !errors.Is(reported[0], syscall.EHOSTUNREACH) {
+				t.Errorf("for %d bytes, OnError got %v", len(message), reported)
+			}
+		}
+	})
+}
+
 func TestUDPErrorsConcernOneDatagram(t *testing.T) {
 	looptest.Each(t, func(t *looptest.Env) {
 		l := t.Loop()

@@ -25,7 +25,7 @@ type DatagramSocket interface {
 	// Receive returns what waits, perhaps nothing, valid until b's next Receive. An error concerns an earlier send.
 	Receive(b *Batch) ([]Incoming, error)
 	// Send sends datagrams whose bytes lie end to end in payload, and returns how many have left. An error is that
-	// of the next, except ECONNREFUSED, which is an earlier one's. With none sent and no error, the kernel has no room.
+	// of the next, or one that the network has reported of an earlier one. With none sent and no error, the kernel has no room.
 	Send(b *Batch, datagrams []Outgoing, payload []byte) (int, error)
 	SetBroadcast(on bool) error
 	SetTTL(hops int) error
