@@ -34,12 +34,19 @@ type target struct{ clear, unref func() }
 type interpreter struct {
 	loop    *reactor.Loop
 	file    string // for readFile
+	hold    func(time.Duration)
 	named   map[string]target
 	entries []entry
 	err     error
 }
 
-func run(options reactor.Options, program []operation) ([]entry, error) {
+// spin holds its caller, where a sleep could last much longer.
+func spin(duration time.Duration) {
+	for end := time.Now().Add(duration); time.Now().Before(end); {
+	}
+}
+
+func run(options reactor.Options, hold func(time.Duration), program []operation) ([]entry, error) {
 	file, err := os.CreateTemp("", "order")
 	if err != nil {
 		return nil, err
@@ -52,7 +59,7 @@ func run(options reactor.Options, program []operation) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &interpreter{loop: l, file: file.Name(), named: map[string]target{}}
+	in := &interpreter{loop: l, file: file.Name(), hold: hold, named: map[string]target{}}
 	in.run(program)
 	err = l.Run()
 	// Node exits here, whereas Close turns the loop again, and might run what is unreferenced.
@@ -112,8 +119,7 @@ func (in *interpreter) step(o operation) {
 		unused.OnClose(body)
 		unused.Close()
 	case "busy":
-		for end := time.Now().Add(duration); time.Now().Before(end); { // a sleep could last much longer
-		}
+		in.hold(duration)
 	default:
 		in.err = cmp.Or(in.err, fmt.Errorf("unknown operation %q", o.Op))
 		l.Stop()

@@ -33,7 +33,7 @@ func command(args []string, trace bool, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	entries, err := run(reactor.Options{StallThreshold: -1}, program) // programs block on purpose
+	entries, err := run(reactor.Options{StallThreshold: -1}, spin, program) // programs block on purpose
 	if err != nil {
 		return err
 	}

@@ -3,13 +3,18 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gyre/gyre/internal/looptest"
+	"github.com/gyre/gyre/reactor"
+	"github.com/gyre/gyre/sim"
 )
 
 type testCase struct {
@@ -68,18 +73,36 @@ func TestOrderIsNodes(t *testing.T) {
 
 // check tries again, because the orders hold only while the machine stalls for less than 40 ms.
 func check(t *looptest.Env, c testCase) {
-	var got []string
-	for range 4 {
-		entries, err := run(t.Options, c.Program)
-		if err != nil {
+	err := c.try(t.Options, spin)
+	for end := time.Now().Add(looptest.Patience); errors.Is(err, errOrder) && time.Now().Before(end) && !t.Failed(); {
+		err = c.try(t.Options, spin)
+	}
+	if err != nil {
+		t.Errorf("%s: %v", c.Name, err)
+	}
+}
+
+// In virtual time nothing stalls, so each case has one try.
+func TestOrderIsNodesInVirtualTime(t *testing.T) {
+	for _, c := range readCases(t) {
+		world := sim.New()
+		options := world.Options()
+		options.StallThreshold = -1
+		if err := c.try(options, world.Advance); err != nil {
 			t.Errorf("%s: %v", c.Name, err)
 		}
-		if got = labels(entries); slices.ContainsFunc(c.Allowed, func(want []string) bool { return slices.Equal(got, want) }) {
-			return
-		}
-		t.Logf("%s: got %v", c.Name, got)
 	}
-	t.Errorf("%s: got %v, want one of %v", c.Name, got, c.Allowed)
+}
+
+var errOrder = errors.New("wrong order")
+
+func (c testCase) try(options reactor.Options, hold func(time.Duration)) error {
+	entries, err := run(options, hold, c.Program)
+	got := labels(entries)
+	if err != nil || slices.ContainsFunc(c.Allowed, func(want []string) bool { return slices.Equal(got, want) }) {
+		return err
+	}
+	return fmt.Errorf("%w: got %v, want one of %v", errOrder, got, c.Allowed)
 }
 
 func TestCommand(t *testing.T) {
