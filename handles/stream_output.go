@@ -232,7 +232,7 @@ func (s *Stream) dequeue(n int) {
 
 func (s *Stream) countSent(n int) {
 	metrics := &s.origin.core.Metrics
-	metrics.Sends.Add(1)
+	metrics.Sends.Add(int64(min(n, 1)))
 	metrics.BytesWritten.Add(int64(n))
 	if s.cold != nil {
 		s.cold.sent += int64(n)

@@ -40,7 +40,7 @@ type Driver interface {
 	Receive(s *Socket)
 	// Cancel suspends Receive until it is called again.
 	Cancel(s *Socket)
-	// Send sends some of b, at least one byte, starting no later than the next Poll.
+	// Send sends some of b, starting no later than the next Poll. If it has had to wait for room, it may answer that none has gone.
 	Send(s *Socket, b []byte)
 	// TrySend sends what fits now, perhaps nothing, of up to sys.MaxVectors slices. No Send may be outstanding.
 	// The slices may be on the caller's stack: no pointer to them may be stored in the heap.

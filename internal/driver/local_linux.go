@@ -10,7 +10,6 @@ import (
 // More of Socket.state under io_uring.
 const (
 	pollsInput uint32 = 1 << (28 + iota) // the recvOp is a poll
-	pollsRoom                            // the sendOp is
 	released
 )
 
@@ -25,11 +24,6 @@ func (d *ringDriver) Unsettle(*Socket) {}
 func (d *ringDriver) AwaitInput(s *Socket) {
 	s.state |= pollsInput
 	d.submit(s, recvOp, pollOnce(unix.POLLIN))
-}
-
-func (d *ringDriver) AwaitRoom(s *Socket) {
-	s.state |= pollsRoom
-	d.submit(s, sendOp, pollOnce(unix.POLLOUT))
 }
 
 func (d *ringDriver) Release(s *Socket) {
@@ -53,9 +47,6 @@ func (d *ringDriver) completeLocal(s *Socket, op uint32, result int32, b []byte)
 		}
 	case op == recvOp && s.state&pollsInput != 0:
 		s.Handler.Received(nil, err)
-	case op == sendOp && s.state&pollsRoom != 0:
-		s.state &^= pollsRoom
-		s.Handler.Sent(0, err)
 	default:
 		return false
 	}

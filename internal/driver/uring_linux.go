@@ -7,7 +7,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -24,7 +23,7 @@ const (
 	connectOp
 	wakeOp
 
-	listening // in ringDriver.listeners
+	hasWatch // in ringDriver.watched
 	wantsInput
 	recvCancelled
 	// inBulk is a fast sender. A multishot receive would let it take every buffer, and go on after a pause,
@@ -32,6 +31,7 @@ const (
 	// only says when it is readable, and it gets one read a turn into a buffer that stays warm.
 	inBulk
 	awaitsReadable // its recvOp is that poll
+	pollsRoom      // its sendOp is a poll
 	starved        // in ringDriver.starved
 	detaching
 
@@ -47,13 +47,13 @@ type ringDriver struct {
 	unixCalls
 	registry
 	watches
-	watchSet  ringWatches
-	ring      *uring.Ring
-	buffers   *uring.Buffers
-	bulk      readBuffer
-	listeners map[*Socket]*ringListener
-	waker     eventFD
-	starved   queue.FIFO[*Socket] // their receive found no buffer
+	watchSet ringWatches
+	ring     *uring.Ring
+	buffers  *uring.Buffers
+	bulk     readBuffer
+	watched  map[*Socket]*Watch
+	waker    eventFD
+	starved  queue.FIFO[*Socket] // their receive found no buffer
 	// The latest socket to receive, and how much it has in a row.
 	streak      key
 	streakBytes int
@@ -64,15 +64,17 @@ func openUring(shareBuffers bool) (Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &ringDriver{ring: ring, listeners: map[*Socket]*ringListener{}}
+	d := &ringDriver{ring: ring, watched: map[*Socket]*Watch{}}
 	if d.buffers, err = ring.ProvideBuffers(shareBuffers); err == nil {
 		err = d.waker.open()
 	}
 	if err != nil {
 		return nil, errors.Join(err, ring.Close())
 	}
+	if err := d.watchSet.open(&d.watches, ring); err != nil {
+		return nil, errors.Join(err, ring.Close(), d.waker.close())
+	}
 	d.watchWaker()
-	d.watchSet.watches, d.watchSet.ring, d.kernel = &d.watches, ring, &d.watchSet
 	return d, nil
 }
 
@@ -111,7 +113,7 @@ func (d *ringDriver) Attach(s *Socket) error {
 
 // Detach closes only once nothing is in the kernel: closing cancels nothing, and a queued entry names the descriptor by number.
 func (d *ringDriver) Detach(s *Socket) {
-	d.stopAccepting(s)
+	d.stopWatch(s)
 	s.state = s.state&anyOp | detaching
 	for op := recvOp; op <= connectOp; op <<= 1 {
 		if s.state&op != 0 {
@@ -161,10 +163,6 @@ func (d *ringDriver) cancelReceive(s *Socket) {
 	}
 }
 
-func (d *ringDriver) Send(s *Socket, b []byte) {
-	d.submit(s, sendOp, uring.Submission{Op: uring.OpSend, Addr: uint64(uintptr(unsafe.Pointer(&b[0]))), Len: uint32(len(b)), OpFlags: unix.MSG_NOSIGNAL})
-}
-
 func (d *ringDriver) Poll(timeout time.Duration) (bool, error) {
 	// Re-arming more than the buffers can serve would only starve the rest again.
 	for range min(d.starved.Len(), uring.Receives) {
@@ -205,7 +203,7 @@ func (d *ringDriver) complete(c uring.Completion) (answers int) {
 		s.state &^= op
 	}
 	b, errno := d.buffers.Take(c), syscall.Errno(max(-c.Result, 0))
-	if s.state&(pollsInput|pollsRoom|released) != 0 && d.completeLocal(s, op, c.Result, b) {
+	if s.state&(pollsInput|released) != 0 && d.completeLocal(s, op, c.Result, b) {
 		return 1
 	}
 	if s.state&detaching != 0 {
@@ -223,7 +221,7 @@ func (d *ringDriver) complete(c uring.Completion) (answers int) {
 			debug.Poison(b)
 		}
 	case sendOp:
-		s.Handler.Sent(sendResult(int(c.Result), errno))
+		d.sent(s, c.Result, errno)
 	case connectOp:
 		if errno != 0 {
 			s.Handler.Connected(os.NewSyscallError("poll", errno))

@@ -47,30 +47,22 @@ func (p *epollWatches) translate(event unix.EpollEvent) {
 	p.note(p.started[FD(event.Fd)], events)
 }
 
-// ringWatches is an epoll set that the ring polls, made for the first watch. The ring's own poll would not do:
+// ringWatches is an epoll set that the ring polls. The ring's own poll would not do:
 // it holds a file open until a later Enter has cancelled it, and it reports a half-close unasked, again and again.
 type ringWatches struct {
 	epollWatches
 	ring   *uring.Ring
-	events []unix.EpollEvent // nil until the set is made
+	events [eventsPerTurn]unix.EpollEvent
 }
 
-func (p *ringWatches) arm(w *Watch) error {
-	if p.events == nil {
-		set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-		if err != nil {
-			return os.NewSyscallError("epoll_create1", err)
-		}
-		p.set, p.events = set, make([]unix.EpollEvent, eventsPerTurn)
-		p.pollSet()
+func (p *ringWatches) open(ws *watches, ring *uring.Ring) error {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return os.NewSyscallError("epoll_create1", err)
 	}
-	return p.epollWatches.arm(w)
-}
-
-func (p *ringWatches) disarm(w *Watch) {
-	if p.events != nil {
-		p.epollWatches.disarm(w)
-	}
+	p.epollWatches, p.ring, ws.kernel = epollWatches{ws, set}, ring, p
+	p.pollSet()
+	return nil
 }
 
 func (p *ringWatches) pollSet() {
@@ -91,9 +83,24 @@ func (p *ringWatches) collect() {
 	p.pollSet()
 }
 
-func (p *ringWatches) close() error {
-	if p.events == nil {
-		return nil
+func (p *ringWatches) close() error { return os.NewSyscallError("close", unix.Close(p.set)) }
+
+// startWatch has the set, in place of the ring, wait for an attached socket.
+func (d *ringDriver) startWatch(s *Socket, events Events, watcher Watcher) {
+	w := &Watch{Watcher: watcher, FD: s.FD}
+	s.state |= hasWatch
+	d.watched[s] = w
+	if err := d.Watch(w, events); err != nil {
+		w.err = err
+		d.note(w, 0) // answers come only from Dispatch
 	}
-	return os.NewSyscallError("close", unix.Close(p.set))
+}
+
+func (d *ringDriver) stopWatch(s *Socket) {
+	if s.state&hasWatch != 0 {
+		s.state &^= hasWatch
+		w := d.watched[s]
+		_, w.err = d.Watch(w, 0), nil // stopping cannot fail
+		delete(d.watched, s)
+	}
 }
