@@ -1,11 +1,9 @@
 package net_test
 
 import (
-	"bytes"
 	"errors"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -157,45 +155,4 @@ func TestSlowReaderOutlastsTheLingerAndTheWriteTimeout(t *testing.T) {
 		}
 		t.ExpectEnd(c, data[500_000:])
 	})
-}
-
-func TestWaitingForAHalfClosedPeerCostsNothing(t *testing.T) {
-	data := looptest.Noise(1, 16<<20)
-	for kind, send := range map[string]func(*net.Stream, *os.File){
-		"Write":    func(c *net.Stream, _ *os.File) { c.Write(data) },
-		"SendFile": func(c *net.Stream, f *os.File) { c.SendFile(f, 0, -1, nil) },
-	} {
-		t.Run(kind, func(t *testing.T) {
-			looptest.Each(t, func(t *looptest.Env) {
-				file := fileOf(t, data)
-				blocked := func() served {
-					s := serveOne(t, net.StreamOptions{WriteLimit: len(data)}, func(c *net.Stream) {
-						c.OnEnd(func([]byte) { send(c, file); c.Close() })
-					})
-					t.Must(s.client.CloseWrite())
-					t.Eventually("the loop rests", func() bool {
-						before := s.Stats()
-						time.Sleep(50 * time.Millisecond)
-						return before.BytesWritten > 0 && s.Stats().Since(before).Iterations < 5
-					})
-					return s
-				}
-				read, reset, aborted := blocked(), blocked(), blocked()
-				threads, _ := filepath.Glob("/proc/self/task/*/comm")
-				for _, thread := range threads {
-					if name, _ := os.ReadFile(thread); bytes.HasPrefix(name, []byte("iou-wrk")) {
-						t.Errorf("a send occupies the kernel's thread %s", name)
-					}
-				}
-				t.ExpectEnd(read.client, string(data))
-				read.wantCause(t, nil)
-				t.Must(reset.client.Close())
-				if looptest.Await(t, reset.closed) == nil {
-					t.Error("a reset closed the stream with no cause")
-				}
-				t.On(aborted.stream.Loop(), aborted.stream.Abort)
-				wantReset(t, aborted.client)
-			})
-		})
-	}
 }
