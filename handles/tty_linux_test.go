@@ -20,6 +20,7 @@ type pseudoTerminal struct {
 	*os.File
 	t    *looptest.Env
 	path string
+	user *os.File // it hangs up when the last leaves
 }
 
 func newPseudoTerminal(t *looptest.Env) *pseudoTerminal {
@@ -35,7 +36,7 @@ func newPseudoTerminal(t *looptest.Env) *pseudoTerminal {
 		return err
 	})
 	p.resize(80, 24)
-	p.open() // the terminal hangs up when its last user leaves
+	p.user = p.open()
 	return p
 }
 
@@ -162,5 +163,22 @@ func TestResizingTheControllingTerminal(t *testing.T) {
 		t.Must(l.Run())
 		t.WantError(looptest.Await(t, result), nil)
 		trace.Want("80 24 <nil> 132 50 <nil>")
+	})
+}
+
+func TestWriteToATerminalThatEveryoneHasLeftFails(t *testing.T) {
+	looptest.Each(t, func(t *looptest.Env) {
+		l, terminal := t.Loop(), newPseudoTerminal(t)
+		mode := terminal.mode()
+		mode.Lflag &^= unix.ICANON | unix.ECHO // or it would discard what does not fit
+		terminal.ioctl(func(fd int) error { return unix.IoctlSetTermios(fd, unix.TCSETS, &mode) })
+		master, err := handles.OpenStream(l, terminal.File)
+		t.Must(err)
+		var cause error
+		master.OnClose(func(err error) { cause = err })
+		master.Write(make([]byte, 256<<10))
+		handles.SetTimeout(l, time.Millisecond, func() { t.WantError(terminal.user.Close(), nil) })
+		t.Must(l.Run())
+		t.WantError(cause, syscall.EIO)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gyre/gyre/internal/debug"
 	"github.com/gyre/gyre/internal/driver"
 	"github.com/gyre/gyre/internal/loop"
+	"github.com/gyre/gyre/internal/sys"
 	"github.com/gyre/gyre/reactor"
 )
 
@@ -138,6 +139,10 @@ func (w *polledWire) TrySend(_ *driver.Socket, bufs [][]byte) (total int, _ erro
 
 func (w *polledWire) Send(_ *driver.Socket, b []byte) {
 	n, err := w.write(b)
+	if n == 0 && err == nil && sys.HungUp(int(w.own.FD)) {
+		// A terminal's master goes on asking for another try when its last user has left.
+		err = os.NewSyscallError("write", unix.EIO)
+	}
 	if n == 0 && err == nil {
 		w.unsent = b
 		w.driver.AwaitRoom(&w.own)

@@ -82,6 +82,9 @@ func (u *UDP) SendThen(b []byte, to netip.AddrPort, done func(error)) error {
 	}
 	u.datagrams = append(u.datagrams, driver.Outgoing{To: to, Size: len(b)})
 	u.payload = append(u.payload, b...)
+	if u.doubted != nil {
+		u.flush() // at once, before a further complaint can come and be taken for its own
+	}
 	if !u.flushQueued {
 		u.flushQueued = true
 		u.core.BeforePoll((*udpFlush)(u))

@@ -254,7 +254,8 @@ func TestUDPComplaintCostsNoLaterDatagram(t *testing.T) {
 		l := t.Loop()
 		u, to := loopbackUDP(t, l), loopbackUDP(t, l)
 		t.Must(u.Connect(to.LocalAddr()))
-		for _, message := range []string{"queued", strings.Repeat("direct", 1400)} {
+		direct := strings.Repeat("direct", 1400)
+		for _, message := range []string{"queued", direct} {
 			var reported []error
 			u.OnError(func(err error) { reported = append(reported, err) })
 			net.Warn(u, syscall.EHOSTUNREACH)
@@ -263,6 +264,12 @@ func TestUDPComplaintCostsNoLaterDatagram(t *testing.T) {
 				t.Errorf("for %d bytes, OnError got %v", len(message), reported)
 			}
 		}
+		u.OnError(func(error) {})
+		for _, message := range []string{direct, "in the same turn"} {
+			net.Warn(u, syscall.ECONNREFUSED)
+			t.Must(u.Send([]byte(message)))
+		}
+		wantDatagrams(t, to, direct, "in the same turn")
 	})
 }
 

@@ -52,8 +52,20 @@ func ReceiveRights(fd int, b []byte, rights []int) (int, []int, error) {
 
 // HasRoom reports whether a write to fd is worth trying now.
 func HasRoom(fd int) bool {
-	n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
-	return n > 0 || err != nil
+	events, err := pollOutput(fd)
+	return events != 0 || err != nil
+}
+
+// HungUp reports whether fd has no room, and nobody at its other end to make any.
+func HungUp(fd int) bool {
+	events, _ := pollOutput(fd)
+	return events&(unix.POLLOUT|unix.POLLHUP) == unix.POLLHUP
+}
+
+func pollOutput(fd int) (events int16, _ error) {
+	state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+	_, err := unix.Poll(state, 0)
+	return state[0].Revents, err
 }
 
 // SendFile sends part of a file to a non-blocking socket until that has no room. It waits for the disk.
