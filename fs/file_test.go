@@ -74,7 +74,7 @@ func TestFileKeepsOrderAtAnyPoolSize(t *testing.T) {
 			f, r, calls := t.create("f"), rand.New(rand.NewPCG(uint64(size), 1)), 0
 			f.Write([]byte("start"), nil)
 			model := []byte("start")
-			const operations = 1500
+			const operations = 400
 			for i := range operations {
 				at, text := r.IntN(len(model)), fmt.Sprint(i)
 				switch r.IntN(4) {

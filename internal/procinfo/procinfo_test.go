@@ -3,6 +3,7 @@ package procinfo
 import (
 	"bytes"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 )
@@ -18,6 +19,7 @@ func read(t *testing.T) Usage {
 
 func TestResidentFollowsTouchedMemory(t *testing.T) {
 	const size = 32 << 20
+	debug.FreeOSMemory() // or the block might lie in pages that are resident already
 	before := read(t)
 	block := bytes.Repeat([]byte{1}, size)
 	grown := read(t).ResidentBytes - before.ResidentBytes
