@@ -10,6 +10,8 @@ import (
 // More of Socket.state under io_uring.
 const (
 	pollsInput uint32 = 1 << (28 + iota) // the recvOp is a poll
+	pollsEnd                             // the connectOp is a poll for the end of input
+	oneShot                              // that has come, so receives are made singly
 	released
 )
 
@@ -18,8 +20,11 @@ var _ Local = (*ringDriver)(nil)
 // forget is needed because epoll watches a description until its last descriptor is closed.
 func (p *epoll) forget(s *Socket) { _ = unix.EpollCtl(p.set, unix.EPOLL_CTL_DEL, int(s.FD), nil) }
 
-// Unsettle has nothing to do: the kernel looks for itself.
-func (d *ringDriver) Unsettle(*Socket) {}
+// Unsettle polls for the end of input, which on some kernels a multishot receive misses if it comes with the last bytes.
+func (d *ringDriver) Unsettle(s *Socket) {
+	s.state |= pollsEnd
+	d.submit(s, connectOp, pollOnce(unix.POLLRDHUP))
+}
 
 func (d *ringDriver) AwaitInput(s *Socket) {
 	s.state |= pollsInput
@@ -47,6 +52,9 @@ func (d *ringDriver) completeLocal(s *Socket, op uint32, result int32, b []byte)
 		}
 	case op == recvOp && s.state&pollsInput != 0:
 		s.Handler.Received(nil, err)
+	case op == connectOp && s.state&pollsEnd != 0:
+		s.state |= oneShot
+		d.cancelReceive(s)
 	default:
 		return false
 	}

@@ -41,6 +41,9 @@ const (
 const (
 	bulkAboveBytes = 32 << 10 // received in one go
 	bulkBelowBytes = 4 << 10
+
+	awayPerEnter   = 50 * time.Microsecond
+	maxExtraEnters = 12 // about as many sockets as a turn of epoll
 )
 
 type ringDriver struct {
@@ -57,6 +60,7 @@ type ringDriver struct {
 	// The latest socket to receive, and how much it has in a row.
 	streak      key
 	streakBytes int
+	behindSince time.Time // when Dispatch ended, if sockets were waiting then
 }
 
 func openUring(shareBuffers bool) (Driver, error) {
@@ -147,6 +151,8 @@ func (d *ringDriver) armReceive(s *Socket) {
 	if s.state&inBulk != 0 {
 		s.state |= awaitsReadable
 		entry = pollOnce(unix.POLLIN)
+	} else if s.state&oneShot != 0 {
+		entry.Modifiers = 0
 	}
 	d.submit(s, recvOp, entry)
 }
@@ -173,8 +179,21 @@ func (d *ringDriver) Poll(timeout time.Duration) (bool, error) {
 	if len(d.detached)+d.starved.Len()+d.fired.Len() > 0 {
 		timeout = 0
 	}
+	extra := d.extraEnters()
 	err := d.ring.Enter(timeout)
+	for ; extra > 0 && err == nil && d.ring.Behind(); extra-- {
+		err = d.ring.Enter(0)
+	}
 	return d.ring.Ready() || len(d.detached)+d.fired.Len() > 0, err
+}
+
+// extraEnters gives waiting sockets their share of a turn that has spent long on other things. From Linux 6.13
+// one enter serves only 20, which is otherwise best: the peers work on their answers meanwhile.
+func (d *ringDriver) extraEnters() (count int) {
+	if !d.behindSince.IsZero() {
+		count, d.behindSince = int(min(time.Since(d.behindSince)/awayPerEnter, maxExtraEnters)), time.Time{}
+	}
+	return count
 }
 
 func (d *ringDriver) Dispatch() (count int) {
@@ -185,7 +204,10 @@ func (d *ringDriver) Dispatch() (count int) {
 		}
 	}
 	d.dispatchDetached()
-	return count + d.dispatchWatches()
+	if count += d.dispatchWatches(); d.ring.Behind() {
+		d.behindSince = time.Now()
+	}
+	return count
 }
 
 func (d *ringDriver) complete(c uring.Completion) (answers int) {
@@ -203,7 +225,7 @@ func (d *ringDriver) complete(c uring.Completion) (answers int) {
 		s.state &^= op
 	}
 	b, errno := d.buffers.Take(c), syscall.Errno(max(-c.Result, 0))
-	if s.state&(pollsInput|released) != 0 && d.completeLocal(s, op, c.Result, b) {
+	if s.state&(pollsInput|pollsEnd|released) != 0 && d.completeLocal(s, op, c.Result, b) {
 		return 1
 	}
 	if s.state&detaching != 0 {

@@ -129,6 +129,9 @@ func (r *Ring) unsubmitted() uint32 { return r.pushed - r.sqHead.Load() }
 // Ready reports whether completions wait.
 func (r *Ring) Ready() bool { return r.cqHead.Load() != r.cqTail.Load() }
 
+// Behind reports whether the kernel has work for the next Enter.
+func (r *Ring) Behind() bool { return r.flags.Load()&ringHasTaskWork != 0 }
+
 // Enter submits what was pushed and waits up to timeout, or with no limit if it is negative, for a completion.
 // With no timeout and nothing to do, it makes no system call.
 func (r *Ring) Enter(timeout time.Duration) error {
