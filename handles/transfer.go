@@ -14,12 +14,8 @@ import (
 	"github.com/gyre/gyre/reactor"
 )
 
-const (
-	// copyBytes is how much of a file is read at a time, where the kernel cannot send it.
-	copyBytes = 128 << 10
-	// smallFileBytes costs less to copy than to ask whether it is in memory and have the kernel send it.
-	smallFileBytes = 16 << 10
-)
+// copyBytes is how much of a file is read at a time, where the kernel cannot send it.
+const copyBytes = 128 << 10
 
 var copyBuffers = reactor.NewLocal(func(*reactor.Loop) []byte { return make([]byte, copyBytes) })
 
@@ -136,7 +132,7 @@ func (t *fileTransfer) sendSome() {
 	switch {
 	case t.left == 0:
 		t.finish()
-	case (t.copies || t.left <= smallFileBytes) && t.copyCached():
+	case (t.copies || t.left < directBytes) && t.copyCached(): // what leaves with the turn's other sends costs least
 	case t.copies || !t.sendInKernel():
 		t.copySome()
 	}

@@ -5,6 +5,7 @@ package driver
 import (
 	"net/netip"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,7 +35,7 @@ func (s *udpSocket) disconnect() error {
 }
 
 func (s *udpSocket) receiveOne(b []byte) (int, netip.AddrPort, error) {
-	n, from, err := unix.Recvfrom(int(s.fd), b, 0)
+	n, from, err := syscall.Recvfrom(int(s.fd), b, 0)
 	return n, addrPort(from), err
 }
 

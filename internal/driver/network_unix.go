@@ -120,7 +120,7 @@ func (system) CloseWrite(fd FD) error {
 }
 
 func (system) LocalAddr(fd FD) netip.AddrPort {
-	address, _ := unix.Getsockname(int(fd))
+	address, _ := syscall.Getsockname(int(fd))
 	return addrPort(address)
 }
 
@@ -149,11 +149,12 @@ func sockaddr(a netip.AddrPort) (unix.Sockaddr, error) {
 	return &unix.SockaddrInet6{Port: int(a.Port()), Addr: a.Addr().As16(), ZoneId: zone}, err
 }
 
-func addrPort(address unix.Sockaddr) netip.AddrPort {
+// addrPort takes the standard library's addresses, since on Linux x/sys makes a further system call for each.
+func addrPort(address syscall.Sockaddr) netip.AddrPort {
 	switch a := address.(type) {
-	case *unix.SockaddrInet4:
+	case *syscall.SockaddrInet4:
 		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
-	case *unix.SockaddrInet6:
+	case *syscall.SockaddrInet6:
 		return addrPort6(a.Addr, a.ZoneId, a.Port)
 	}
 	return netip.AddrPort{}

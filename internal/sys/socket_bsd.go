@@ -2,7 +2,11 @@
 
 package sys
 
-import "golang.org/x/sys/unix"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 // fionread is FIONREAD, which x/sys lacks on these systems.
 const fionread = 0x4004667f
@@ -17,7 +21,7 @@ func ioctlCount(fd int, request uint) int {
 }
 
 // PeerName returns the peer's address. These kernels forget it at a reset.
-func PeerName(fd int) (unix.Sockaddr, error) { return unix.Getpeername(fd) }
+func PeerName(fd int) (syscall.Sockaddr, error) { return syscall.Getpeername(fd) }
 
 // DeferPortChoice does nothing: here a socket gets its port when it is bound.
 func DeferPortChoice(int) {}

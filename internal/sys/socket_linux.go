@@ -23,8 +23,8 @@ func Backlog(fd int) (unread, unacknowledged int) {
 }
 
 // PeerName returns the peer's address, even after a reset, when getpeername no longer does.
-func PeerName(fd int) (unix.Sockaddr, error) {
-	address, err := unix.Getpeername(fd)
+func PeerName(fd int) (syscall.Sockaddr, error) {
+	address, err := syscall.Getpeername(fd)
 	if err == nil {
 		return address, nil
 	}
@@ -37,9 +37,9 @@ func PeerName(fd int) (unix.Sockaddr, error) {
 		switch number := int(port[0])<<8 | int(port[1]); {
 		case errno != 0:
 		case v6.Family == unix.AF_INET6:
-			return &unix.SockaddrInet6{Port: number, Addr: v6.Addr, ZoneId: v6.Scope_id}, nil
+			return &syscall.SockaddrInet6{Port: number, Addr: v6.Addr, ZoneId: v6.Scope_id}, nil
 		case v6.Family == unix.AF_INET:
-			return &unix.SockaddrInet4{Port: number, Addr: (*unix.RawSockaddrInet4)(unsafe.Pointer(&v6)).Addr}, nil
+			return &syscall.SockaddrInet4{Port: number, Addr: (*unix.RawSockaddrInet4)(unsafe.Pointer(&v6)).Addr}, nil
 		}
 	}
 	return nil, err
