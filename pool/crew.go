@@ -41,7 +41,7 @@ func (p *Pool) wake() {
 				return
 			}
 		} else if p.crew.CompareAndSwap(c, c+oneActive+scouting-oneParked) {
-			p.tokens <- true
+			p.tokens.Give()
 			return
 		}
 	}
@@ -83,7 +83,8 @@ func (p *Pool) retire(n int) {
 			return
 		}
 		if p.crew.CompareAndSwap(c, c-oneParked) {
-			p.tokens <- false
+			p.retiring.Add(1)
+			p.tokens.Give()
 			n--
 		}
 	}

@@ -106,6 +106,12 @@ func (w *worker) park() bool {
 		delta -= scouting
 	}
 	w.change(delta)
-	w.scout = <-w.tokens
-	return w.scout
+	w.tokens.Take()
+	for n := w.retiring.Load(); n > 0; n = w.retiring.Load() {
+		if w.retiring.CompareAndSwap(n, n-1) {
+			return false
+		}
+	}
+	w.scout = true
+	return true
 }
