@@ -41,7 +41,7 @@ func (p *Pool) wake() {
 				return
 			}
 		} else if p.crew.CompareAndSwap(c, c+oneActive+scouting-oneParked) {
-			p.tokens.Give()
+			p.parking.wakeOne()
 			return
 		}
 	}
@@ -83,8 +83,7 @@ func (p *Pool) retire(n int) {
 			return
 		}
 		if p.crew.CompareAndSwap(c, c-oneParked) {
-			p.retiring.Add(1)
-			p.tokens.Give()
+			p.parking.retireOne()
 			n--
 		}
 	}

@@ -68,6 +68,9 @@ type Job struct {
 	// Essential exempts the job from the queue's limit. It is for work that must not
 	// be refused and is bounded by other means, such as closing a file.
 	Essential bool
+	// Unhurried says that the submitter has many jobs in flight. A worker that sleeps after this one may then take
+	// some 50 µs longer to wake, and so finds a batch.
+	Unhurried bool
 	// Waker, if set, is woken after Finish. While quick jobs follow each other, one
 	// Wake serves several of them, and comes within about a millisecond.
 	Waker Waker

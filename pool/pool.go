@@ -19,8 +19,6 @@ import (
 	"time"
 
 	"github.com/panjf2000/ants/v2"
-
-	"github.com/gyre/gyre/internal/sys"
 )
 
 const (
@@ -55,12 +53,11 @@ type cacheLine [64]byte
 // Submitters take no lock: they push onto inbox, which workers sort into the
 // queues while they hold mu.
 type Pool struct {
-	limit    int64
-	errFull  error
-	size     atomic.Int32
-	closed   atomic.Bool
-	tokens   *sys.Semaphore // each wakes a parked worker
-	retiring atomic.Int32   // how many of those woken are to end
+	limit   int64
+	errFull error
+	size    atomic.Int32
+	closed  atomic.Bool
+	parking parking
 
 	_        cacheLine
 	inbox    atomic.Pointer[Job] // newest first
@@ -94,7 +91,7 @@ func New(o Options) (*Pool, error) {
 	if o.QueueLimit < 0 {
 		return nil, fmt.Errorf("pool: queue limit %d is negative", o.QueueLimit)
 	}
-	p := &Pool{limit: int64(cmp.Or(o.QueueLimit, DefaultQueueLimit)), tokens: sys.NewSemaphore(MaxSize)}
+	p := &Pool{limit: int64(cmp.Or(o.QueueLimit, DefaultQueueLimit)), parking: newParking()}
 	p.errFull = fmt.Errorf("%w (%d jobs are waiting)", ErrQueueFull, p.limit)
 	if err := p.SetSize(cmp.Or(o.Size, DefaultSize)); err != nil {
 		return nil, err

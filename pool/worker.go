@@ -10,10 +10,11 @@ import (
 // A worker is the state of one goroutine that drains the queue.
 type worker struct {
 	*Pool
-	scout   bool
-	job     *Job // the one that is running
-	started time.Duration
-	debt    debt
+	scout     bool
+	unhurried bool // as its last job was
+	job       *Job // the one that is running
+	started   time.Duration
+	debt      debt
 }
 
 // work is a worker's whole life. It starts as the scout.
@@ -72,7 +73,7 @@ func (w *worker) advance() (next *Job, linger, quietly bool) {
 		w.account(t)
 	}
 	if next = w.take(t); next != nil {
-		w.started = t
+		w.started, w.unhurried = t, next.Unhurried
 		w.patience.resume(next.since)
 		if w.scout {
 			w.spare = min(w.spare, parked(w.crew.Add(-scouting)))
@@ -105,13 +106,6 @@ func (w *worker) park() bool {
 	if w.scout {
 		delta -= scouting
 	}
-	w.change(delta)
-	w.tokens.Take()
-	for n := w.retiring.Load(); n > 0; n = w.retiring.Load() {
-		if w.retiring.CompareAndSwap(n, n-1) {
-			return false
-		}
-	}
-	w.scout = true
-	return true
+	w.scout = w.parking.wait(w.unhurried, func() { w.change(delta) })
+	return w.scout
 }

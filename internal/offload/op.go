@@ -107,7 +107,8 @@ func (o *op) submit() {
 		o.state, o.exposed = entrusted, true
 		world.Execute(o.attempt)
 	} else {
-		o.job = pool.Job{Task: (*task)(o), Waker: o.core, Kind: o.how.Kind, Essential: o.how.Essential}
+		o.job = pool.Job{Task: (*task)(o), Waker: o.core, Kind: o.how.Kind, Essential: o.how.Essential,
+			Unhurried: o.core.Metrics.Holds[loopKinds[o.how.Kind]].Load() > manyInFlight}
 		if err := o.how.enterPool(&o.job); err != nil {
 			o.fail(err)
 			return
@@ -118,6 +119,9 @@ func (o *op) submit() {
 		o.core.Offloaded++
 	}
 }
+
+// manyInFlight take longer to collect than a worker takes to wake, even when it is not hurried.
+const manyInFlight = 128
 
 // enterPool leaves in h the pool that took the job.
 func (h *How) enterPool(job *pool.Job) (err error) {
