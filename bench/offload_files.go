@@ -34,6 +34,7 @@ func statJob(loops int) handOff[fs.FileInfo] {
 var fileJobs = gather("",
 	statJob(1).in(
 		variant{"stat", "stat, one at a time", 1, 0},
+		variant{"stat-4", "stat, a few in flight", 4, 0},
 		variant{"stat-64", "stat, many in flight", 64, 0},
 		variant{"stat-640", "stat, ten times as many in flight", 640, 0}),
 	statJob(2).in(variant{"stat-two-loops", "stat, from two loops that share the pool", 128, 0}),

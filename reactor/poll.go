@@ -19,6 +19,8 @@ const (
 	// gatherFor is how long a loop lets posts gather, and maxGatherPolls ends that where the clock is coarse.
 	gatherFor      = 5 * time.Microsecond
 	maxGatherPolls = 256
+	// fewJobs that are quick need one core between them.
+	fewJobs = 6
 	// bulkBytes in an event mean a transfer, where polling would add to the CPU's work and save little of the time.
 	bulkBytes = 4 << 10
 )
@@ -108,7 +110,7 @@ func (l *Loop) wait(timeout time.Duration) {
 	c.Metrics.Busy.Stop(start)
 	c.Metrics.Idle.Start(start)
 
-	spun := !l.spinner.inBulk(&c.Metrics) && l.spinner.worthTrying && c.Offloaded+c.Handshaking < runtime.NumCPU()
+	spun := !l.spinner.inBulk(&c.Metrics) && l.spinner.worthTrying && l.hasCoreToSpare()
 	found := spun && l.spin(start, timeout)
 	for ready := found; !ready && timeout != 0; timeout = l.timeout() {
 		ready = l.sleep(timeout)
@@ -118,6 +120,16 @@ func (l *Loop) wait(timeout time.Duration) {
 
 	c.Metrics.Idle.Stop(c.Now)
 	c.Metrics.Busy.Start(c.Now)
+}
+
+// hasCoreToSpare reports whether polling would keep no worker from running. It is asked only after
+// short waits, so the jobs are quick ones.
+func (l *Loop) hasCoreToSpare() bool {
+	jobs, cores := l.core.Offloaded, runtime.NumCPU()
+	if jobs <= fewJobs {
+		jobs = min(jobs, 1)
+	}
+	return jobs+l.core.Handshaking < cores
 }
 
 // gatherPosts lets a run of posts grow. Taking them one by one would take from the sender, each time,

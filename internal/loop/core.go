@@ -67,7 +67,7 @@ type Core struct {
 	Hooks   [KindCheck + 1][]Hook
 	// Checks counts the check phases begun.
 	Checks uint64
-	// Offloaded counts the jobs that workers have for this loop. With one for every CPU, it does not poll before sleeping.
+	// Offloaded counts the jobs that workers have for this loop. While they need every CPU, it does not poll before sleeping.
 	Offloaded int
 	// Handshaking counts the steps of TLS handshakes that goroutines have for this loop.
 	Handshaking int
