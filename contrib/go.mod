@@ -6,7 +6,7 @@ require (
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
 	github.com/prometheus/client_golang v1.25.0
-	github.com/gyre/gyre v0.0.0-20270104125506-04dea829c9bb
+	github.com/gyre/gyre v0.0.0-20270104154742-103712938fed
 	go.uber.org/zap v1.28.0
 )
 
