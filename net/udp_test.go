@@ -106,6 +106,9 @@ func TestUDPServesAGroup(t *testing.T) {
 			})
 			return err
 		})
+		for _, l := range g.Loops() {
+			t.On(l, func() {}) // its socket has been counted
+		}
 		askUDP(t, server.Addr(), "hello", "", strings.Repeat("x", 65507))
 		t.Eventually("each socket has had a peer", func() bool {
 			askUDP(t, server.Addr(), "again")
