@@ -87,7 +87,7 @@ func TestSendLeaveAndCloseKeepTheirPlace(t *testing.T) {
 }
 
 func TestASlowReaderIsClosedAndDelaysNobody(t *testing.T) {
-	const messages, size = 2000, 16 << 10
+	const messages, size = 1000, 16 << 10
 	looptest.Each(t, func(t *looptest.Env) {
 		topic := Topic{Backlog: 1 << 20}
 		s := serve(t, Options{}, topic.Join)

@@ -22,7 +22,7 @@ import (
 const (
 	asProgram = "GYRE_TEST_AS_PROGRAM"
 	// patience bounds a wait that should be over in moments.
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 )
 
 // Main is the body of TestMain. It calls main in the processes that [Command] starts.

@@ -71,8 +71,15 @@ var actorBursts = []burst{
 	{"subscribers", 30_000, 200_000, func(t *trial) {
 		topic := actor.NewTopic[errand](t.group.Group)
 		topic.Subscribe(t.spawn(runErrands))
+		members, published := 0, make(chan error, 1)
+		t.spawnAndStop(func(int) actor.Options[errand] { return actor.Options[errand]{} }, func(c *actor.Context[errand]) {
+			topic.Subscribe(c.Self())
+			if members++; members == t.n { // once, since a slow machine would never catch up with a ticker
+				go func() { published <- topic.SendWait(t.Context(), func() {}) }()
+			}
+		})
+		t.Must(looptest.Await(t, published))
 		t.On(t.loop, func() { t.Cleanup(closer(t.loop, topic.TellEvery(t.loop, 20*time.Millisecond, func() {}))) })
-		t.spawnAndStop(func(int) actor.Options[errand] { return actor.Options[errand]{} }, func(c *actor.Context[errand]) { topic.Subscribe(c.Self()) })
 	}},
 	{"messages that wait for over a second", 50_000, 1_000_000, func(t *trial) {
 		type letter struct{ errand }
@@ -94,6 +101,7 @@ var actorBursts = []burst{
 
 // spawnAndStop has n actors alive at once.
 func (t *trial) spawnAndStop(options func(i int) actor.Options[errand], started func(*actor.Context[errand])) {
+	t.On(t.loop, func() {}) // those spawned so far have been counted
 	refs, before := make([]actor.Ref[errand], t.n), t.group.Stats().Actors
 	t.repeat(func(i int, done func()) {
 		var err error
