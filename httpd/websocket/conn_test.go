@@ -354,7 +354,7 @@ func TestEchoAllocatesNothing(t *testing.T) {
 			_, err := io.ReadFull(p.socket, reply)
 			t.Must(err)
 		}
-		if runtime.ReadMemStats(&after); after.Mallocs-before.Mallocs > messages/2 {
+		if runtime.ReadMemStats(&after); after.Mallocs-before.Mallocs > messages/10 {
 			t.Errorf("%d allocations for %d exchanges", after.Mallocs-before.Mallocs, messages)
 		}
 	})
